@@ -1,0 +1,25 @@
+"""The `steady-gke` command."""
+
+import importlib
+
+import click
+
+# Each lives in the module of its name, as `command`, and is imported only when it runs: `token` must start quickly.
+_COMMANDS = ("validate", "status", "drift", "recover", "rollout", "migrate", "sandbox", "token")
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
+        return command
+
+
+@click.group(cls=_LazyGroup)
+@click.version_option(package_name="steady-gke")
+def main() -> None:
+    """Check, inspect, recover and rehearse steady-gke stacks."""

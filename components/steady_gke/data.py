@@ -1,0 +1,62 @@
+"""Plain values that every layer shares."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote
+
+Json = dict[str, Any]
+
+# Pulumi's wire form of a value that a preview does not know yet. The engine recognises it at any depth.
+UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
+
+# These labels are a stored format. The mark is a resource label on a cluster, a node label on a pool and a Hub label
+# on a membership; its value is the id of the claim that owns the thing.
+MARK_LABEL = "steady-gke-owner"
+BOOTSTRAP_LABEL = "steady-gke-bootstrap"
+ROTATION_LABEL = "steady-gke-rotation"
+
+
+def has_unknown(value: object) -> bool:
+    if isinstance(value, Mapping):
+        return any(has_unknown(item) for item in value.values())
+    if isinstance(value, list | tuple):
+        return any(has_unknown(item) for item in value)
+    return value == UNKNOWN
+
+
+def dig(value: object, path: str, default: Any = None) -> Any:
+    """The value at a dotted path. Google may leave out any field or sub-object."""
+    for key in path.split("."):
+        if not isinstance(value, Mapping) or value.get(key) is None:
+            return default
+        value = value[key]
+    return value
+
+
+def segment(text: str) -> str:
+    """A user's text as one segment of a URL's path."""
+    escaped = quote(text, safe=":@")
+    return escaped.replace(".", "%2E") if escaped in (".", "..") else escaped
+
+
+@dataclass(frozen=True)
+class ClusterRef:
+    project: str
+    location: str
+    name: str
+
+    @property
+    def parent(self) -> str:
+        return f"projects/{segment(self.project)}/locations/{segment(self.location)}"
+
+    @property
+    def path(self) -> str:
+        return f"{self.parent}/clusters/{segment(self.name)}"
+
+    @property
+    def region(self) -> str:
+        return "-".join(self.location.split("-")[:2])
+
+    def pool_path(self, pool: str) -> str:
+        return f"{self.path}/nodePools/{segment(pool)}"

@@ -1,0 +1,1 @@
+"""Observe, plan, call, wait and explain. Nothing here imports Pulumi."""
