@@ -1,0 +1,57 @@
+"""A connection is what state remembers of the `gcp:` config. `connect` adds today's secrets and variables."""
+
+import os
+import threading
+from collections.abc import Callable, Hashable, Mapping
+from pathlib import Path
+from typing import Any
+
+from steady_gke.clients import secrets, settings
+from steady_gke.clients.credentials import SignIn
+from steady_gke.clients.google import Billing, Google
+from steady_gke.clients.secrets import remember_config
+from steady_gke.clients.settings import provider_defaults
+from steady_gke.clients.tokens import Tokens
+from steady_gke.clients.transport import new_session, system_trust
+from steady_gke.data import Json
+
+__all__ = ["connect", "connection_from_config", "provider_defaults", "remember_config"]
+
+_clients: dict[Hashable, Google] = {}
+_lock = threading.Lock()
+
+
+def connection_from_config(get: Callable[[str], str | None], stack: str) -> Json:
+    """A stored format. It holds no secret, no path and nothing from the environment, so it is the same anywhere."""
+    connection = settings.read_keys(get)
+    for key in settings.CREDENTIAL_KEYS:
+        if (get(key) or "").strip():
+            return connection | {"credentialKey": key, "stack": stack}
+    return connection
+
+
+def connect(
+    connection: Mapping[str, Any], *, folder: Path | None = None, environ: Mapping[str, str] | None = None
+) -> Google:
+    """The shared client for a connection. It signs in at its first call. `folder` is the Pulumi project's."""
+    variables = os.environ if environ is None else environ
+    project_folder = (folder or Path()).absolute()
+    resolved = settings.resolve(connection, variables)
+    key, stack = connection.get("credentialKey"), connection.get("stack", "")
+    identity = (resolved, key, stack, project_folder, *map(variables.get, secrets.VARIABLES))
+    with _lock:
+        if identity not in _clients:
+            frozen = dict(variables)
+            sign_in = SignIn(
+                resolved,
+                lambda: secrets.find_secret(key, stack, project_folder, frozen),
+                project_folder,
+                new_session(system_trust),
+            )
+            _clients[identity] = Google(
+                Tokens(sign_in),
+                dict(resolved.endpoints),
+                billing=Billing(resolved.user_project_override, resolved.billing_project, resolved.quota_project),
+                request_reason=resolved.request_reason,
+            )
+        return _clients[identity]

@@ -1,0 +1,77 @@
+"""Kubeconfigs that hold no token and no path of the machine: each runs a command for its credential."""
+
+import json
+import shutil
+import sysconfig
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from steady_gke.clients.kubernetes import Route
+from steady_gke.clients.tokens import EXEC_API_VERSION, credentials_failure
+from steady_gke.data import ClusterRef, Json
+
+_COMMAND = "steady-gke"
+
+
+def exported_kubeconfig(ref: ClusterRef, route: Route) -> str:
+    """For people and kubectl. It signs in as gcloud does."""
+    return _kubeconfig(
+        ref,
+        route,
+        {
+            "command": "gke-gcloud-auth-plugin",
+            "installHint": "Install it with `gcloud components install gke-gcloud-auth-plugin`.",
+            "provideClusterInfo": True,
+        },
+    )
+
+
+def provider_kubeconfig(ref: ClusterRef, route: Route, connection: Mapping[str, Any], command: str = _COMMAND) -> str:
+    """For pulumi-kubernetes. It signs in as the rest of the stack does."""
+    settings = json.dumps(dict(connection), sort_keys=True, separators=(",", ":"))
+    return _kubeconfig(
+        ref,
+        route,
+        {
+            "command": command,
+            "args": ["token", f"--connection={settings}"] if connection else ["token"],
+            "installHint": "Install steady-gke in the project's virtualenv, or put it on the PATH.",
+            "interactiveMode": "Never",
+        },
+    )
+
+
+def token_command(folder: Path | None = None) -> str:
+    """How a plugin that runs in the project's folder finds `steady-gke`. Pulumi puts no virtualenv on its PATH."""
+    project = (folder or Path()).absolute()
+    own = Path(sysconfig.get_path("scripts"))
+    for scripts in (own, project / ".venv" / own.name, project / "venv" / own.name):
+        if scripts.is_relative_to(project) and shutil.which(_COMMAND, path=scripts):
+            return f"./{(scripts.relative_to(project) / _COMMAND).as_posix()}"
+    if shutil.which(_COMMAND):
+        return _COMMAND
+    raise credentials_failure(
+        "The Kubernetes provider signs in by running `steady-gke token`, and that command cannot be found.",
+        "Install steady-gke in a virtualenv inside the project's folder, or add the folder that holds the command "
+        "to the PATH that Pulumi runs with.",
+    )
+
+
+def _kubeconfig(ref: ClusterRef, route: Route, credential: Json) -> str:
+    name = f"gke_{ref.project}_{ref.location}_{ref.name}"
+    cluster = {"server": route.server, "certificate-authority-data": route.ca, "proxy-url": route.proxy}
+    return yaml.safe_dump(
+        {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": name,
+            "clusters": [{"name": name, "cluster": {key: value for key, value in cluster.items() if value}}],
+            "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
+            "users": [{"name": name, "user": {"exec": {"apiVersion": EXEC_API_VERSION, **credential}}}],
+        },
+        sort_keys=False,
+        width=1 << 20,
+    )
