@@ -1,0 +1,151 @@
+"""Logs, metrics, costs and notifications."""
+
+from dataclasses import replace
+
+from steady_gke.data import Json, dig
+from steady_gke.reconcile.rules import meaning
+from steady_gke.reconcile.rules.rule import Rule, Scene, chosen, flag, only, switch, value, will_be
+from steady_gke.reconcile.rules.updates import Request, Update, part, row, update_cluster
+
+_LOGS = "loggingConfig.componentConfig.enableComponents"
+_METRICS = "monitoringConfig.componentConfig.enableComponents"
+_PROMETHEUS = "monitoringConfig.managedPrometheusConfig.enabled"
+_TELEMETRY = "clusterTelemetry.type"
+_SERVICES = {
+    "loggingService": "logging.googleapis.com/kubernetes",
+    "monitoringService": "monitoring.googleapis.com/kubernetes",
+}
+_DEFAULT_METRICS = [
+    *("SYSTEM_COMPONENTS", "STORAGE", "HPA", "POD", "DAEMONSET", "DEPLOYMENT", "STATEFULSET"),
+    *("CADVISOR", "KUBELET", "DCGM", "JOBSET"),
+]
+# Any of these switches the cluster from services to components.
+_FORM = (
+    "logging_enabled_components monitoring_enabled_components monitoring_enable_managed_prometheus "
+    "cluster_telemetry_type"
+)
+
+
+def _yielding(path: str, rule: Rule, *rivals: str) -> Rule:
+    """Services, components and telemetry set the same things. A reset of one must not undo what another asks for."""
+
+    def unopposed(scene: Scene) -> bool:
+        opposed = any(dig(scene.wanted, rival) not in (None, *_SERVICES.values()) for rival in rivals)
+        return dig(scene.wanted, path) is not None or not opposed
+
+    return replace(rule, when=unopposed)
+
+
+def _fed_by(name: str) -> str:
+    return " ".join(dict.fromkeys([name, *_FORM.split()]))
+
+
+def _service(kind: str, components: str) -> Rule:
+    path = f"{kind}Service"
+    return _yielding(path, chosen("", _fed_by(f"{kind}_service"), reset=_SERVICES[path]), components, _TELEMETRY)
+
+
+def _both_services(body: Json, scene: Scene) -> list[Request]:
+    fields = {"desiredLoggingService": "loggingService", "desiredMonitoringService": "monitoringService"}
+    return update_cluster({field: dig(scene.live, path, _SERVICES[path]) for field, path in fields.items()} | body)
+
+
+OBSERVABILITY = (
+    Update(
+        "setting the logging and monitoring services",
+        (
+            part("desiredLoggingService", "loggingService", _service("logging", _LOGS)),
+            part("desiredMonitoringService", "monitoringService", _service("monitoring", _METRICS)),
+        ),
+        _both_services,
+    ),
+    row(
+        "setting telemetry",
+        "desiredClusterTelemetry",
+        "clusterTelemetry",
+        _yielding(_TELEMETRY, chosen("type", "cluster_telemetry_type", reset="ENABLED"), _LOGS, _METRICS, *_SERVICES),
+    ),
+    row(
+        "setting logging",
+        "desiredLoggingConfig",
+        "loggingConfig",
+        _yielding(
+            _LOGS,
+            value(
+                "componentConfig.enableComponents",
+                "logging_enabled_components",
+                absent=[],
+                reset=["SYSTEM_COMPONENTS", "WORKLOADS"],
+            ),
+            "loggingService",
+            _TELEMETRY,
+        ),
+    ),
+    row(
+        "setting monitoring",
+        "desiredMonitoringConfig",
+        "monitoringConfig",
+        _yielding(
+            _METRICS,
+            value(
+                "componentConfig.enableComponents",
+                _fed_by("monitoring_enabled_components"),
+                absent=[],
+                reset=_DEFAULT_METRICS,
+            ),
+            "monitoringService",
+            _TELEMETRY,
+        ),
+        _yielding(
+            _PROMETHEUS,
+            switch("managedPrometheusConfig.enabled", _fed_by("monitoring_enable_managed_prometheus"), reset=True),
+            "monitoringService",
+        ),
+        value(
+            "managedPrometheusConfig.autoMonitoringConfig.scope",
+            "monitoring_auto_monitoring_config_scope monitoring_enable_managed_prometheus",
+            absent="NONE",
+            when=will_be(_PROMETHEUS),
+        ),
+        flag("advancedDatapathObservabilityConfig.enableMetrics", _fed_by("monitoring_enable_observability_metrics")),
+        flag("advancedDatapathObservabilityConfig.enableRelay", _fed_by("monitoring_enable_observability_relay")),
+        omit=("advancedDatapathObservabilityConfig.relayMode",),
+    ),
+    row(
+        "setting managed OpenTelemetry",
+        "desiredManagedOpentelemetryConfig",
+        "managedOpentelemetryConfig",
+        value("scope", absent="NONE"),
+    ),
+    row(
+        "setting cost allocation",
+        "desiredCostManagementConfig",
+        "costManagementConfig",
+        switch("enabled", "enable_cost_allocation"),
+    ),
+    row(
+        "setting usage export",
+        "desiredResourceUsageExportConfig",
+        "resourceUsageExportConfig",
+        value("bigqueryDestination.datasetId", "resource_usage_export_dataset_id"),
+        *only(
+            will_be("resourceUsageExportConfig.bigqueryDestination.datasetId"),
+            flag("enableNetworkEgressMetering", "enable_network_egress_export resource_usage_export_dataset_id"),
+            switch(
+                "consumptionMeteringConfig.enabled",
+                "enable_resource_consumption_export resource_usage_export_dataset_id",
+            ),
+        ),
+    ),
+    row(
+        "setting notifications",
+        "desiredNotificationConfig",
+        "notificationConfig",
+        switch("pubsub.enabled", "notification_config_topic"),
+        *only(
+            will_be("notificationConfig.pubsub.enabled"),
+            value("pubsub.topic", "notification_config_topic", same=meaning.resource_name),
+            value("pubsub.filter.eventType", "notification_filter_event_type notification_config_topic"),
+        ),
+    ),
+)

@@ -1,0 +1,162 @@
+"""Comparisons by meaning. Each takes the wanted value and the current one, and says whether that will do."""
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from datetime import datetime
+from typing import Any
+
+from steady_gke.data import dig
+
+Same = Callable[[Any, Any], bool]
+
+_SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
+_DURATION_PART = re.compile(r"(\d+(?:\.\d*)?|\.\d+)(ns|us|µs|ms|s|m|h)")
+_WEEK = frozenset({"MO", "TU", "WE", "TH", "FR", "SA", "SU"})
+_SCOPE_PREFIX = "https://www.googleapis.com/auth/"
+_SCOPES_GKE_ADDS = frozenset({"logging.write", "monitoring", "monitoring.write"})
+_SHORT_SCOPES = {
+    "cloud-source-repos": "source.full_control",
+    "cloud-source-repos-ro": "source.read_only",
+    "compute-ro": "compute.readonly",
+    "compute-rw": "compute",
+    "logging-write": "logging.write",
+    "monitoring-read": "monitoring.read",
+    "monitoring-write": "monitoring.write",
+    "service-control": "servicecontrol",
+    "service-management": "service.management.readonly",
+    "sql": "sqlservice",
+    "sql-admin": "sqlservice.admin",
+    "storage-full": "devstorage.full_control",
+    "storage-ro": "devstorage.read_only",
+    "storage-rw": "devstorage.read_write",
+    "trace": "trace.append",
+    "useraccounts-ro": "cloud.useraccounts.readonly",
+    "useraccounts-rw": "cloud.useraccounts",
+    "userinfo-email": "userinfo.email",
+}
+
+
+def is_blank(value: object) -> bool:
+    """Whether a value only says "your choice"."""
+    return isinstance(value, str) and (not value or value.endswith("_UNSPECIFIED"))
+
+
+def canonical(value: Any) -> Any:
+    """One spelling for each meaning: None for every zero value, text for numbers, and lists as sets."""
+    if isinstance(value, Mapping):
+        return {key: kept for key, item in value.items() if (kept := canonical(item)) is not None} or None
+    if isinstance(value, list | tuple):
+        return sorted({json.dumps(canonical(item), sort_keys=True) for item in value}) or None
+    if not value or is_blank(value) or value in ("0", "UNSPECIFIED"):
+        return None
+    if isinstance(value, float):
+        return str(int(value)) if value.is_integer() else f"{value:.6g}"  # the API's floats have 32 bits
+    return value if value is True else str(value)
+
+
+def plain(wanted: Any, current: Any) -> bool:
+    return bool(canonical(wanted) == canonical(current))
+
+
+def by(key: Callable[[Any], object]) -> Same:
+    return lambda wanted, current: key(wanted) == key(current)
+
+
+def synonyms(**meanings: str) -> Same:
+    """Words, in any case, of which some are other names for another."""
+    return by(lambda value: meanings.get(word := str(canonical(value) or "").upper(), word))
+
+
+any_case = synonyms()
+cpu_platform = synonyms(AUTOMATIC="")
+
+
+def in_any_order(same: Same) -> Same:
+    def covered(wanted: Any, current: Any) -> bool:
+        pairs = [[same(one, other) for other in current or ()] for one in wanted or ()]
+        return all(map(any, pairs)) and sum(map(any, zip(*pairs, strict=True))) == len(current or ())
+
+    return covered
+
+
+def project(wanted: Any, current: Any) -> bool:
+    """A project's ID cannot be told from its number without asking, so the two are taken to agree."""
+    one, other = str(wanted or ""), str(current or "")
+    return one == other or (bool(one and other) and one.isdigit() != other.isdigit())
+
+
+def resource_name(wanted: Any, current: Any) -> bool:
+    """A short name, a path and a URL agree when they do as far as the shorter goes."""
+    one, other = (str(name or "").strip("/").split("/")[::-1] for name in (wanted, current))
+    return all(
+        project(ours, theirs) if one[index + 1 : index + 2] == ["projects"] else ours == theirs
+        for index, (ours, theirs) in enumerate(zip(one, other, strict=False))
+    )
+
+
+def cidr(wanted: Any, current: Any) -> bool:
+    """A bare size such as `/14` lets GKE choose the addresses."""
+    one, other = str(wanted), str(current)
+    return one == other or ("/" in (one[:1], other[:1]) and one.partition("/")[2] == other.partition("/")[2])
+
+
+def _seconds(text: Any) -> object:
+    if not text or _DURATION_PART.sub("", str(text)):
+        return canonical(text)
+    return round(sum(float(count) * _SECONDS[unit] for count, unit in _DURATION_PART.findall(text)), 9) or None
+
+
+duration = by(_seconds)
+time_of_day = by(lambda text: [part.lstrip("0") for part in text.split(":")[:2]] if text else None)
+
+
+def _instant(text: Any) -> object:
+    try:
+        return datetime.fromisoformat(str(text).upper())
+    except ValueError:
+        return text
+
+
+def _recurrence(text: Any) -> object:
+    parts = (part.partition("=") for part in str(text or "").upper().removeprefix("RRULE:").split(";") if part)
+    rule = {name.strip(): frozenset(map(str.strip, values.split(","))) for name, _, values in parts}
+    if rule.get("INTERVAL") == {"1"}:
+        del rule["INTERVAL"]
+    if rule.get("FREQ") == {"DAILY"} and "INTERVAL" not in rule:
+        return {"BYDAY": _WEEK, **rule, "FREQ": frozenset({"WEEKLY"})}
+    return rule
+
+
+def _span(window: Any) -> object:
+    options = dig(window, "maintenanceExclusionOptions", {})
+    open_ended = canonical(options.get("endTimeBehavior"))  # then GKE works out the end
+    end = open_ended or _instant(dig(window, "endTime"))
+    return _instant(dig(window, "startTime")), end, options.get("scope") or "NO_UPGRADES"
+
+
+time_window = by(_span)
+recurring_window = by(lambda value: (_span(dig(value, "window")), _recurrence(dig(value, "recurrence"))))
+
+
+def scopes(wanted: Any, current: Any) -> bool:
+    ours, theirs = (
+        {_SHORT_SCOPES.get(scope, scope).removeprefix(_SCOPE_PREFIX) for scope in names or ()}
+        for names in (wanted, current)
+    )
+    return not ours or (ours <= theirs and theirs - ours <= _SCOPES_GKE_ADDS)
+
+
+def accelerator(wanted: Any, current: Any) -> bool:
+    """GKE picks a driver when none is named, and may repeat the sharing limit in an older field."""
+    fields = ("acceleratorType", "acceleratorCount", "gpuPartitionSize", "gpuSharingConfig")
+    driver, installed = (
+        canonical(dig(gpu, "gpuDriverInstallationConfig.gpuDriverVersion")) for gpu in (wanted, current)
+    )
+    same_driver = driver in (None, installed) or (installed is None and driver != "LATEST")
+    return same_driver and all(plain(dig(wanted, field), dig(current, field)) for field in fields)
+
+
+def secondary_disk(wanted: Any, current: Any) -> bool:
+    same_image = resource_name(dig(wanted, "diskImage"), dig(current, "diskImage"))
+    return same_image and plain(dig(wanted, "mode"), dig(current, "mode"))

@@ -1,0 +1,60 @@
+"""GKE versions: numbers, not text, and a floor rather than a pin."""
+
+import re
+
+Version = tuple[int, ...]
+
+LATEST_ALIASES = ("latest", "-")
+MAX_SKEW = 2
+_FORM = re.compile(r"v?(\d{1,9})\.(\d{1,9})(?:\.(\d{1,9})(?:-gke\.(\d{1,12})(?:[-+].*)?)?)?")
+
+
+def parse(text: object) -> Version | None:
+    """`1.31.5-gke.1100` is (1, 31, 5, 1100), and `1.31` is (1, 31). An alias such as `latest` is None."""
+    found = _FORM.fullmatch(text.strip()) if isinstance(text, str) else None
+    return tuple(int(part) for part in found.groups() if part) if found else None
+
+
+def meets(live: object, floor: object) -> bool:
+    """Whether `live` is at or above `floor`. What is not a version asks for no upgrade."""
+    have, want = parse(live), parse(floor)
+    return have is None or want is None or have >= want
+
+
+def matches(version: object, prefix: object) -> bool:
+    """Whether `version` is under `prefix`: `1.31` holds `1.31.5-gke.1`, and `1.3` does not."""
+    have, want = parse(version), parse(prefix)
+    return have is not None and want is not None and have[: len(want)] == want
+
+
+def for_pool(wanted: str, control_plane: str | None) -> str:
+    """The version to ask for. GKE would take a prefix as its newest patch, which may be ahead of the control plane."""
+    if control_plane and (wanted in LATEST_ALIASES or matches(control_plane, wanted)):
+        return control_plane
+    return wanted
+
+
+def upgrade_problem(current: object, floor: object) -> str | None:
+    """Why the control plane cannot go from `current` up to `floor` in one upgrade."""
+    have, want = parse(current), parse(floor)
+    if have is None or want is None or want[:2] <= (have[0], have[1] + 1):
+        return None
+    return (
+        f"GKE upgrades a control plane one minor version at a time, and this one is at {current}. "
+        f"Go to {have[0]}.{have[1] + 1} before {floor}."
+    )
+
+
+def skew_problem(control_plane: object, pool: object) -> str | None:
+    """Why nodes at `pool` cannot run under `control_plane`. Either may be a prefix."""
+    plane, nodes = parse(control_plane), parse(pool)
+    if plane is None or nodes is None:
+        return None
+    if nodes[: len(plane)] > plane:
+        return f"Nodes at {pool} would be newer than the control plane at {control_plane}. Upgrade that first."
+    if nodes[:2] < (plane[0], plane[1] - MAX_SKEW):
+        return (
+            f"Nodes at {pool} would be more than {MAX_SKEW} minor versions behind the control plane at "
+            f"{control_plane}. They need {plane[0]}.{plane[1] - MAX_SKEW} or later."
+        )
+    return None
