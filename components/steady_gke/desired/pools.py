@@ -1,0 +1,129 @@
+"""Plans for a cluster's pools and for a pool that stands alone, and the bootstrap pool."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from steady_gke.data import ClusterRef, Json
+from steady_gke.desired.account import stable_suffix
+from steady_gke.desired.fields import cluster_ref, nest, overridden, timeouts, under, unique
+from steady_gke.desired.node_config import metadata_mode, node_config, shared_with_bootstrap
+from steady_gke.desired.pool_body import pool_fields
+from steady_gke.inputs import PoolArgs, Settings
+from steady_gke.inputs.derive import BOOTSTRAP_POOL, POOL_LISTS
+from steady_gke.inputs.per_pool import built_in_tags, lone_node_values, node_values
+from steady_gke.inputs.topics.nodes import PER_POOL
+from steady_gke.inputs.validation import read_args
+from steady_gke.inputs.variants import PRIVATE, UPDATE
+
+_FEED_EVERY_POOL = frozenset(
+    {*PER_POOL, "project_id", "region", "regional", "zones"}
+    | {"enable_default_node_pools_metadata", "disable_legacy_metadata_endpoints"}
+)
+
+
+@dataclass(frozen=True)
+class PoolPlan:
+    ref: ClusterRef
+    name: str
+    cloud_name: str
+    """What the first pool in the cloud is called. A rotation gives its successor another suffix."""
+    body: Json
+    windows: bool
+    timeouts: dict[str, int]
+    replacement: Literal["rotate", "recreate"]
+    rotation: str
+    unknown: frozenset[str]
+    """The inputs and pool keys behind this pool that are not known yet."""
+
+
+def pool_plan(settings: Settings) -> PoolPlan:
+    """The plan for what `read_node_pool` gave."""
+    per_pool_names = {name for name, key in PER_POOL.items() if key in settings.unknown}
+    if settings.unknown & {"cluster_name", "built_ins"}:
+        per_pool_names |= {"node_pools_labels", "node_pools_metadata", "node_pools_tags"}
+    return _plan(
+        ClusterRef(settings["project_id"], settings["location"], settings["cluster_name"]),
+        settings,
+        lone_node_values(settings),
+        suffix=settings["name_suffix"],
+        service_account=settings["service_account"] or "",
+        windows=settings["windows"],
+        private_cluster=None,
+        unknown=settings.unknown | per_pool_names,
+    )
+
+
+def cluster_pools(cluster: Settings, service_account: str, unknown: frozenset[str]) -> dict[str, PoolPlan]:
+    plans = {}
+    for name in POOL_LISTS:
+        for pool in cluster[name]:
+            inherited = {key for key in ("service_account", "enable_private_nodes") if pool[key] is None}
+            drawn = stable_suffix(cluster["name"], pool["name"]) if cluster["module"] in UPDATE else None
+            plans[pool["name"]] = _plan(
+                cluster_ref(cluster),
+                pool,
+                node_values(cluster, pool["name"]),
+                suffix=pool["name_suffix"] or drawn,
+                service_account=pool["service_account"] or service_account,
+                windows=name == "windows_node_pools",
+                private_cluster=cluster["enable_private_nodes"] if cluster["module"] in PRIVATE else None,
+                unknown=pool.unknown | (unknown & (_FEED_EVERY_POOL | inherited)),
+            )
+    return plans
+
+
+def _plan(
+    ref: ClusterRef,
+    pool: Settings,
+    nodes: Mapping[str, Any],
+    *,
+    suffix: str | None,
+    service_account: str,
+    windows: bool,
+    private_cluster: bool | None,
+    unknown: frozenset[str],
+) -> PoolPlan:
+    cloud_name = f"{pool['name']}-{suffix}" if suffix else pool["name"]
+    body = nest(
+        {"name": cloud_name, "config": node_config(pool, nodes, service_account, windows=windows)},
+        pool_fields(pool, private_cluster=private_cluster),
+    )
+    return PoolPlan(
+        ref=ref,
+        name=pool["name"],
+        cloud_name=cloud_name,
+        body=overridden(body, pool["overrides"]),
+        windows=windows,
+        timeouts=timeouts(pool),
+        replacement=pool["replacement"],
+        rotation=pool["rotation"],
+        unknown=unknown,
+    )
+
+
+def bootstrap_pool(cluster: Settings, service_account: str) -> Json:
+    """The pool that a Standard cluster is born with, shaped like the first of `node_pools`."""
+    first = next(iter(cluster["node_pools"]), None) or read_args(PoolArgs, {})
+    tags = cluster["node_pools_tags"]
+    config = {
+        **shared_with_bootstrap(first, first["service_account"] or service_account),
+        **metadata_mode(cluster),
+        "diskType": first["disk_type"] if "disk_type" in first.given else None,
+        "metadata": cluster["node_pools_metadata"].get("all") or None,
+        "tags": unique([*built_in_tags(cluster, BOOTSTRAP_POOL), *tags.get("all", []), *tags.get(first["name"], [])]),
+    }
+    if "boot_disk_kms_key" not in first.given:
+        config["bootDiskKmsKey"] = cluster["boot_disk_kms_key"]
+    if first["insecure_kubelet_readonly_port_enabled"] is None:
+        config["kubeletConfig.insecureKubeletReadonlyPortEnabled"] = cluster["insecure_kubelet_readonly_port_enabled"]
+    return nest(
+        {
+            "name": BOOTSTRAP_POOL,
+            "initialNodeCount": cluster["initial_node_count"],
+            "locations": unique(cluster["zones"]) or None,
+            "management.autoRepair": cluster["cluster_autoscaling"]["auto_repair"],
+            "management.autoUpgrade": cluster["cluster_autoscaling"]["auto_upgrade"],
+        },
+        under("config", config),
+    )

@@ -1,0 +1,50 @@
+"""The inputs of a cluster, and of a pool that stands alone."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from steady_gke.errors import InvalidInput
+from steady_gke.inputs.advice import ADVICE
+from steady_gke.inputs.args import ClusterArgs, NodePoolArgs
+from steady_gke.inputs.checks import CLUSTER_CHECKS, LONE_POOL_CHECKS
+from steady_gke.inputs.derive import derive_cluster, derive_lone_pool
+from steady_gke.inputs.reader import Reader, Settings, is_blank, join
+from steady_gke.inputs.schema import fields_of
+from steady_gke.inputs.validation import read_args
+
+
+def read_cluster(raw: Mapping[str, Any], *, path: str = "") -> Settings:
+    """Every input of a cluster, checked and with its defaults. Raises InvalidInput with every problem."""
+    return read_args(
+        ClusterArgs,
+        raw,
+        path=path,
+        checks=CLUSTER_CHECKS,
+        variant=_variant(raw, path),
+        advice=ADVICE,
+        derive=derive_cluster,
+    )
+
+
+def read_node_pool(raw: Mapping[str, Any], *, path: str = "") -> Settings:
+    """The same for a NodePool on its own, which takes the pool keys of every variant."""
+    return read_args(
+        NodePoolArgs,
+        raw,
+        path=path,
+        checks=LONE_POOL_CHECKS,
+        variant="beta-public-cluster",
+        advice=ADVICE,
+        derive=derive_lone_pool,
+    )
+
+
+def _variant(raw: object, path: str) -> str:
+    """The variant decides what every other key means, so a wrong one is reported alone."""
+    if not isinstance(raw, Mapping) or is_blank(raw.get("module")):
+        return "root"
+    reader = Reader()
+    variant: str = reader.read(fields_of(ClusterArgs)["module"], raw["module"], join(path, "module"))
+    if reader.problems:
+        raise InvalidInput(reader.problems)
+    return variant

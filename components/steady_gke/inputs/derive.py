@@ -1,0 +1,125 @@
+"""Values that follow from the variant or from other inputs. None of them depends on `adopt`."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from steady_gke.inputs.reader import Settings
+from steady_gke.inputs.validation import View
+from steady_gke.inputs.variants import AUTOPILOT, PRIVATE, SAFER
+
+POOL_LISTS = ("node_pools", "windows_node_pools")
+BOOTSTRAP_POOL = "default-pool"
+WINDOWS_IMAGE = "WINDOWS_LTSC_CONTAINERD"
+_OLD_METADATA_MODES = {"GKE_METADATA_SERVER": "GKE_METADATA", "EXPOSE": "GCE_METADATA"}
+_SAFER = {
+    "enable_private_nodes": True,
+    "deploy_using_private_endpoint": True,
+    "enable_binary_authorization": True,
+    "remove_default_node_pool": True,
+}
+_AUTOPILOT = {"datapath_provider": "ADVANCED_DATAPATH", "enable_intranode_visibility": True}
+
+
+def _follow(target: Settings, name: str, source: Settings, *needs: str, rule: Callable[..., Any] | None = None) -> None:
+    """Sets an input from others. It is unknown, or unreadable, whenever one of them is."""
+    values = [source[need] for need in needs]
+    target[name] = rule(*values) if rule else values[0]
+    if source.unknown.intersection(needs):
+        target.unknown |= {name}
+    if source.broken.intersection(needs):
+        target.broken |= {name}
+
+
+def derive_cluster(cluster: Settings) -> None:
+    _fix_by_variant(cluster)
+    if cluster["identity_namespace"] == "null":
+        cluster["identity_namespace"] = None
+    if "node_metadata" not in cluster.given:
+        _follow(cluster, "node_metadata", cluster, "identity_namespace", rule=_metadata_mode)
+    _respell_metadata(cluster)
+    brings_account = cluster["service_account"] not in ("", "create")
+    if brings_account and not cluster["service_account_name"]:
+        # safer-cluster never makes an account beside the caller's; the others do so only when asked in so many words.
+        cluster["create_service_account"] &= (
+            "create_service_account" in cluster.given and cluster["module"] not in SAFER
+        )
+    for name in POOL_LISTS:
+        for pool in cluster[name]:
+            _inherit(pool, cluster, windows=name == "windows_node_pools")
+
+
+def derive_lone_pool(pool: Settings) -> None:
+    pool["windows"] = pool["windows"] or pool["image_type"].startswith("WINDOWS")
+    if pool["auto_upgrade"] is None:
+        pool["auto_upgrade"] = True
+    _complete(pool, windows=pool["windows"])
+
+
+def _fix_by_variant(cluster: Settings) -> None:
+    module = cluster["module"]
+    if module not in PRIVATE:
+        cluster.update(enable_private_nodes=False, master_global_access_enabled=False)
+    if module in AUTOPILOT:
+        cluster.update(_AUTOPILOT, node_pools=[])
+    if module in SAFER:
+        cluster.update(_SAFER, initial_node_count=cluster["initial_node_count"] or 1)
+        _follow(cluster, "service_account", cluster, "compute_engine_service_account")
+        _follow(cluster, "network_policy", cluster, "datapath_provider", rule=lambda path: path != "ADVANCED_DATAPATH")
+
+
+def _metadata_mode(identity_namespace: str | None) -> str:
+    return "GKE_METADATA" if identity_namespace else "GCE_METADATA"
+
+
+def _upgrades_by_default(regional: bool, channel: str | None) -> bool:
+    return regional or channel != "UNSPECIFIED"
+
+
+def _inherit(pool: Settings, cluster: Settings, *, windows: bool) -> None:
+    for name in ("boot_disk_kms_key", "logging_variant"):
+        if name not in pool.given and cluster[name]:
+            _follow(pool, name, cluster, name)
+    for name in ("node_metadata",) if windows else ("node_metadata", "sandbox_enabled"):
+        if pool[name] is None:
+            _follow(pool, name, cluster, name)
+    if pool["auto_upgrade"] is None:
+        _follow(pool, "auto_upgrade", cluster, "regional", "release_channel", rule=_upgrades_by_default)
+    if pool["version"] is None:
+        _follow(pool, "version", cluster, "kubernetes_version")
+    own = pool["timeouts"]
+    own.update({step: limit for step, limit in cluster["timeouts"].items() if step not in own.given})
+    _complete(pool, windows=windows)
+
+
+def _complete(pool: Settings, *, windows: bool) -> None:
+    _respell_metadata(pool)
+    if windows and "image_type" not in pool.given:
+        pool["image_type"] = WINDOWS_IMAGE
+
+
+def _respell_metadata(settings: Settings) -> None:
+    settings["node_metadata"] = _OLD_METADATA_MODES.get(settings["node_metadata"], settings["node_metadata"])
+
+
+def location_of(cluster: Mapping[str, Any]) -> str:
+    """The cluster's region or zone. The fallback is a placeholder for a list of zones that is not known yet."""
+    location: str | None = cluster["region"] if cluster["regional"] else next(iter(cluster["zones"]), None)
+    return location or "us-central1-a"
+
+
+def region_of(location: str) -> str:
+    return "-".join(location.split("-")[:2])
+
+
+def auto_provisions(autoscaling: Mapping[str, Any]) -> bool:
+    return bool(autoscaling["enabled"] or autoscaling["enable_default_compute_class"])
+
+
+def names_components(cluster: Settings | View) -> bool:
+    """Whether logs and metrics are set up in the newer way, which excludes the two `*_service` inputs."""
+    return bool(
+        cluster["logging_enabled_components"]
+        or cluster["monitoring_enabled_components"]
+        or cluster["monitoring_enable_managed_prometheus"] is not None
+        or cluster["cluster_telemetry_type"]
+    )

@@ -1,0 +1,70 @@
+"""What a pool's nodes carry: labels, metadata, tags and the other values of the per-pool maps."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from steady_gke.data import Json
+from steady_gke.inputs.reader import Settings
+from steady_gke.inputs.scalars import text
+from steady_gke.inputs.schema import fields_of
+from steady_gke.inputs.topics.nodes import CLOUD_PLATFORM, PER_POOL, LonePoolArgs
+
+LEGACY_ENDPOINTS = "disable-legacy-endpoints"
+
+
+def scopes_for_all(cluster: Settings) -> list[str]:
+    scopes: list[str] = cluster["node_pools_oauth_scopes"].get("all", [CLOUD_PLATFORM])
+    return scopes
+
+
+def node_values(cluster: Settings, pool: str) -> Json:
+    """What the per-pool maps come to for one pool, built-ins included, under the names that a lone pool uses."""
+    values: Json = {}
+    for name, key in PER_POOL.items():
+        shared = scopes_for_all(cluster) if key == "oauth_scopes" else cluster[name].get("all")
+        own = cluster[name].get(pool)
+        kind = fields_of(LonePoolArgs)[key].kind
+        if kind == "map":
+            values[key] = {**(shared or {}), **(own or {})}
+        elif kind == "list":
+            values[key] = [*(shared or []), *(own or [])]
+        else:
+            values[key] = shared if own is None else own
+    names = {"cluster_name": cluster["name"], "node_pool": pool}
+    return values | {
+        "labels": _kept(names, cluster["node_pools_labels"], True) | values["labels"],
+        "metadata": {
+            **_kept(names, cluster["node_pools_metadata"], cluster["enable_default_node_pools_metadata"]),
+            **values["metadata"],
+            LEGACY_ENDPOINTS: text(cluster["disable_legacy_metadata_endpoints"]),
+        },
+        "tags": [*built_in_tags(cluster, pool), *values["tags"]],
+    }
+
+
+def lone_node_values(pool: Settings) -> Json:
+    values = {key: pool[key] for key in PER_POOL.values()}
+    names = {"cluster_name": pool["cluster_name"], "node_pool": pool["name"]} if pool["built_ins"] else {}
+    return values | {
+        "labels": names | pool["labels"],
+        "metadata": {**names, LEGACY_ENDPOINTS: "true", **pool["metadata"]},
+        "tags": [*(_tags(pool["cluster_name"], pool["name"]) if pool["built_ins"] else []), *pool["tags"]],
+    }
+
+
+def built_in_tags(cluster: Settings, pool: str) -> list[str]:
+    switches = cluster["node_pools_tags"].get("default_values") or ["true", "true"]
+    return [tag for tag, on in zip(_tags(cluster["name"], pool), switches, strict=False) if on.lower() != "false"]
+
+
+def cluster_tag(cluster_name: str) -> str:
+    return f"gke-{cluster_name}"
+
+
+def _tags(cluster_name: str, pool: str) -> list[str]:
+    return [cluster_tag(cluster_name), f"{cluster_tag(cluster_name)}-{pool}"]
+
+
+def _kept(built_ins: Json, per_pool: Mapping[str, Any], default: bool) -> Json:
+    switches = per_pool.get("default_values", {})
+    return {key: value for key, value in built_ins.items() if switches.get(key, text(default)).lower() != "false"}

@@ -1,0 +1,76 @@
+"""What a cluster is called, where it is, and how steady-gke runs it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal, Required, TypedDict
+
+from steady_gke.inputs.formats import (
+    ClusterName,
+    ProjectId,
+    Region,
+    ResourceLabels,
+    TimeoutsArgs,
+    Verbatim,
+    Zone,
+    pattern,
+)
+from steady_gke.inputs.schema import In, Spec
+from steady_gke.inputs.variants import Variant
+
+Overrides = Mapping[
+    Annotated[str, pattern("a field as Google's API spells it, in camelCase", r"[a-z][A-Za-z0-9]*")], In[Any]
+]
+
+
+class BasicsArgs(TypedDict, total=False):
+    """Name and place"""
+
+    module: Annotated[Variant, Spec("root")]
+    """The variant of the Terraform module whose inputs and defaults apply: `root`, or a submodule's name."""
+    name: ClusterName
+    """The cluster's name. It defaults to the cluster's key in the stack config, or to the component's name."""
+    project_id: Required[In[ProjectId]]
+    """The project that holds the cluster."""
+    description: In[Verbatim]
+    """Free text about the cluster."""
+    regional: Annotated[In[bool], Spec(True)]
+    """Whether the control plane spans `region`. If not, it lives in the first of `zones`."""
+    region: In[Region | None]
+    """The region. A regional cluster needs it; a zonal one takes it from its zone."""
+    zones: In[Sequence[In[Zone]]]
+    """The zones for nodes. A zonal cluster needs one at least. Without any, GKE picks three of the region's."""
+    cluster_resource_labels: In[ResourceLabels]
+    """Google Cloud labels on the cluster."""
+    deletion_protection: Annotated[bool, Spec(True)]
+    """Refuses to destroy or replace the cluster. Set it to false and run `up` before you do either."""
+    timeouts: TimeoutsArgs
+    """The deadline of each wait, for the cluster and for each pool. Changing it touches nothing in the cloud."""
+    overrides: Overrides
+    """Fields of the API's `Cluster` that no input covers. They are merged over the request last."""
+    workload_identities: Sequence[In[Mapping[str, Any]]]
+    """Workload identities to set up on the cluster, each with the inputs of `WorkloadIdentity`."""
+    asm: In[Mapping[str, Any] | None]
+    """The managed service mesh, with the inputs of `Asm`. `{}` asks for automatic management."""
+
+
+class LifecycleArgs(TypedDict, total=False):
+    """Waiting and recovery"""
+
+    readiness: Annotated[Literal["auto", "kubernetes", "google", "none"], Spec("auto")]
+    """What counts as ready. `kubernetes` asks the Kubernetes API, and `google` only Google's APIs. `auto` tries the
+    first and falls back, with a warning, when a private or restricted endpoint does not answer. `none` waits for
+    operations only."""
+    adopt: bool
+    """Takes over an existing cluster or pool of this name, provided that it matches the inputs."""
+    recreate_failed: bool | None
+    """Whether a rerun deletes and remakes what is in `ERROR`. If unset, only on proof that it never worked."""
+    preflight: Annotated[bool, Spec(True)]
+    """Checks the inputs against the project before the first write."""
+    kubernetes_endpoint: Annotated[Literal["auto", "ip", "private", "dns"], Spec("auto")]
+    """Which endpoint of the control plane steady-gke talks to. `auto` follows from the other inputs."""
+    kubernetes_proxy_url: In[
+        Annotated[
+            str, pattern("a proxy's URL, without a password", r"(https?|socks5)://[^\s@/]+/?", "http://localhost:8888")
+        ]
+        | None
+    ]
+    """A proxy through which to reach the Kubernetes API."""

@@ -1,0 +1,57 @@
+"""Versions, and when GKE may change them."""
+
+import re
+from collections.abc import Sequence
+from typing import Annotated, Literal, Required, TypedDict
+
+from steady_gke.inputs.formats import (
+    Timestamp,
+    Version,
+    pattern,
+    timestamp,
+)
+from steady_gke.inputs.schema import Format, In, Spec
+from steady_gke.inputs.variants import FULL, SAFER
+
+
+def _start(text: str) -> str:
+    if daily := re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)(:00)?", text, re.ASCII):
+        return f"{daily[1]:0>2}:{daily[2]}"
+    if text.isdigit():
+        raise ValueError("Put a time in quotes: some YAML tools turn 15:00 into 900.")
+    return timestamp(text)
+
+
+class ExclusionArgs(TypedDict, total=False):
+    name: Required[In[str]]
+    """A name that no other exclusion has."""
+    start_time: Required[In[Timestamp]]
+    """When it begins."""
+    end_time: Required[In[Timestamp]]
+    """When it ends."""
+    exclusion_scope: In[Literal["NO_UPGRADES", "NO_MINOR_UPGRADES", "NO_MINOR_OR_NODE_UPGRADES"] | None]
+    """What it holds back. If unset, every upgrade."""
+
+
+class MaintenanceArgs(TypedDict, total=False):
+    """Versions and maintenance"""
+
+    release_channel: Annotated[
+        In[Literal["REGULAR", "RAPID", "STABLE", "EXTENDED", "UNSPECIFIED"] | None], Spec("REGULAR")
+    ]
+    """The release channel. `UNSPECIFIED` means none; null leaves the choice to GKE."""
+    kubernetes_version: Annotated[In[Version | None], Spec("latest", differs={SAFER: None})]
+    """The lowest version for the control plane: GKE may upgrade past it. `latest` counts at the create only, and on
+    a channel it means that channel's default."""
+    gke_auto_upgrade_config_patch_mode: Annotated[In[Literal["ACCELERATED"] | None], Spec(only=FULL)]
+    """Takes each patch as soon as the channel offers it."""
+    maintenance_start_time: Annotated[In[str], Format("HH:MM or an RFC 3339 time", _start, "05:00"), Spec("05:00")]
+    """The start of the daily window in UTC, or the full start time of the first recurring window."""
+    maintenance_end_time: In[Timestamp]
+    """The end of the first recurring window."""
+    maintenance_recurrence: In[
+        Annotated[str, pattern("an RFC 5545 rule", r"(?=.*FREQ=)[-+A-Z0-9=;,:]+", "FREQ=WEEKLY;BYDAY=SA,SU", str.upper)]
+    ]
+    """How that window repeats."""
+    maintenance_exclusions: In[Sequence[In[ExclusionArgs]]]
+    """Up to 20 periods without upgrades."""
