@@ -14,6 +14,7 @@ from steady_gke.clients.settings import provider_defaults
 from steady_gke.clients.tokens import Tokens
 from steady_gke.clients.transport import new_session, system_trust
 from steady_gke.data import Json
+from steady_gke.errors import InvalidInput, Problem
 
 __all__ = ["connect", "connection_from_config", "provider_defaults", "remember_config"]
 
@@ -38,6 +39,8 @@ def connect(
     project_folder = (folder or Path()).absolute()
     resolved = settings.resolve(connection, variables)
     key, stack = connection.get("credentialKey"), connection.get("stack", "")
+    if key not in (None, *settings.CREDENTIAL_KEYS) or not isinstance(stack, str):
+        raise InvalidInput([Problem("connection", "must name a stack and one of pulumi-gcp's credential keys.")])
     identity = (resolved, key, stack, project_folder, *map(variables.get, secrets.VARIABLES))
     with _lock:
         if identity not in _clients:

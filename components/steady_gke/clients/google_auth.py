@@ -85,6 +85,8 @@ def from_key(key: Json, origin: str, scopes: Sequence[str], session: requests.Se
         build = getattr(importlib.import_module(module).Credentials, constructor)
         # A user's scopes were fixed at sign-in.
         credentials = build(key) if kind.endswith("authorized_user") else build(key, scopes=list(scopes))
+        if kind == "authorized_user" and key.get("token_uri"):  # google-auth ignores it; pulumi-gcp does not.
+            credentials = credentials.with_token_uri(key["token_uri"])
     except _MALFORMED as error:
         raise credentials_failure(f"{origin} is not a usable {kind} key.", advice, seen=_flaw(error)) from None
     return GoogleAuthSource(credentials, origin, session)
