@@ -9,7 +9,7 @@ from steady_gke.reconcile.rules.cluster_nodes import AUTOSCALING, NODE_DEFAULTS
 from steady_gke.reconcile.rules.cluster_observability import OBSERVABILITY
 from steady_gke.reconcile.rules.cluster_security import SECURITY, WORKLOAD_IDENTITY
 from steady_gke.reconcile.rules.paths import drop, put
-from steady_gke.reconcile.rules.rule import Scene, chosen, costing, flag, is_standard, switch, unchanged, value
+from steady_gke.reconcile.rules.rule import UNTOLD, Scene, chosen, costing, flag, is_standard, switch, unchanged, value
 from steady_gke.reconcile.rules.table import Table
 from steady_gke.reconcile.rules.updates import Request, row, update_cluster
 
@@ -101,7 +101,7 @@ _IMMUTABLE = costing(
         same=meaning.resource_name,
         aliases={"privateClusterConfig.privateEndpointSubnetwork": unchanged},
     ),
-    switch("autopilot.enabled", "module"),
+    switch("autopilot.enabled", "module", absent=UNTOLD, reset=False),
     flag("enableKubernetesAlpha", "enable_kubernetes_alpha"),
     flag("enableTpu", "enable_tpu", aliases={"tpuConfig.enabled": unchanged}),
     switch("confidentialNodes.enabled", "enable_confidential_nodes"),

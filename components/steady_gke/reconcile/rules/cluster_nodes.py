@@ -2,7 +2,6 @@
 
 from steady_gke.data import dig
 from steady_gke.reconcile.rules import entries, meaning
-from steady_gke.reconcile.rules.pool import upgrade_settings
 from steady_gke.reconcile.rules.pool_fixed import NODE_ACCOUNT
 from steady_gke.reconcile.rules.rule import (
     KEEP,
@@ -18,6 +17,7 @@ from steady_gke.reconcile.rules.rule import (
     will_be,
 )
 from steady_gke.reconcile.rules.updates import row
+from steady_gke.reconcile.rules.upgrade_settings import upgrade_settings
 
 _AUTO = "cluster_autoscaling"
 _DEFAULTS = "nodePoolDefaults.nodeConfigDefaults"

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from steady_gke.data import Json, dig
 from steady_gke.reconcile.rules import meaning
+from steady_gke.reconcile.rules.paths import put
 from steady_gke.reconcile.rules.rule import Rule, Scene, chosen, flag, only, switch, value, will_be
 from steady_gke.reconcile.rules.updates import Request, Update, part, row, update_cluster
 
@@ -15,10 +16,8 @@ _SERVICES = {
     "loggingService": "logging.googleapis.com/kubernetes",
     "monitoringService": "monitoring.googleapis.com/kubernetes",
 }
-_DEFAULT_METRICS = [
-    *("SYSTEM_COMPONENTS", "STORAGE", "HPA", "POD", "DAEMONSET", "DEPLOYMENT", "STATEFULSET"),
-    *("CADVISOR", "KUBELET", "DCGM", "JOBSET"),
-]
+# On by default. GKE collects them with managed Prometheus, and keeps that on for as long as one is.
+_PACKAGES = ("STORAGE", "HPA", "POD", "DAEMONSET", "DEPLOYMENT", "STATEFULSET", "CADVISOR", "KUBELET", "DCGM", "JOBSET")
 # Any of these switches the cluster from services to components.
 _FORM = (
     "logging_enabled_components monitoring_enabled_components monitoring_enable_managed_prometheus "
@@ -43,6 +42,17 @@ def _fed_by(name: str) -> str:
 def _service(kind: str, components: str) -> Rule:
     path = f"{kind}Service"
     return _yielding(path, chosen("", _fed_by(f"{kind}_service"), reset=_SERVICES[path]), components, _TELEMETRY)
+
+
+def _default_metrics(scene: Scene) -> list[str]:
+    return ["SYSTEM_COMPONENTS", *(() if dig(scene.wanted, _PROMETHEUS) is False else _PACKAGES)]
+
+
+def _drop_packages_with_prometheus(body: Json, scene: Scene) -> list[Request]:
+    if dig(scene.wanted, _PROMETHEUS) is False and dig(scene.wanted, _METRICS) is None:
+        kept = [component for component in dig(scene.target, _METRICS, ()) if component not in _PACKAGES]
+        body = put(body, "desiredMonitoringConfig.componentConfig.enableComponents", kept)
+    return update_cluster(body)
 
 
 def _both_services(body: Json, scene: Scene) -> list[Request]:
@@ -91,7 +101,7 @@ OBSERVABILITY = (
                 "componentConfig.enableComponents",
                 _fed_by("monitoring_enabled_components"),
                 absent=[],
-                reset=_DEFAULT_METRICS,
+                reset=_default_metrics,
             ),
             "monitoringService",
             _TELEMETRY,
@@ -110,6 +120,7 @@ OBSERVABILITY = (
         flag("advancedDatapathObservabilityConfig.enableMetrics", _fed_by("monitoring_enable_observability_metrics")),
         flag("advancedDatapathObservabilityConfig.enableRelay", _fed_by("monitoring_enable_observability_relay")),
         omit=("advancedDatapathObservabilityConfig.relayMode",),
+        send=_drop_packages_with_prometheus,
     ),
     row(
         "setting managed OpenTelemetry",

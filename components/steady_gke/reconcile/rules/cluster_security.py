@@ -3,7 +3,7 @@
 from steady_gke.data import BOOTSTRAP_LABEL, MARK_LABEL, Json, dig
 from steady_gke.reconcile.rules import meaning
 from steady_gke.reconcile.rules.changes import Effect
-from steady_gke.reconcile.rules.pool import METADATA_MODE
+from steady_gke.reconcile.rules.pool_nodes import METADATA_MODE
 from steady_gke.reconcile.rules.rule import (
     UNTOLD,
     Rule,

@@ -121,9 +121,9 @@ def _instant(text: Any) -> object:
 def _recurrence(text: Any) -> object:
     parts = (part.partition("=") for part in str(text or "").upper().removeprefix("RRULE:").split(";") if part)
     rule = {name.strip(): frozenset(map(str.strip, values.split(","))) for name, _, values in parts}
-    if rule.get("INTERVAL") == {"1"}:
+    if rule.get("INTERVAL") == frozenset({"1"}):
         del rule["INTERVAL"]
-    if rule.get("FREQ") == {"DAILY"} and "INTERVAL" not in rule:
+    if rule.get("FREQ") == frozenset({"DAILY"}) and "INTERVAL" not in rule:
         return {"BYDAY": _WEEK, **rule, "FREQ": frozenset({"WEEKLY"})}
     return rule
 

@@ -1,29 +1,21 @@
 """The pool's table. Size comes first, for emergencies; all that rolls nodes comes last, in one call."""
 
-from collections.abc import Callable
-from dataclasses import replace
-
 from steady_gke.data import Json, dig
 from steady_gke.reconcile.rules import entries, meaning, versions
 from steady_gke.reconcile.rules.changes import Effect
-from steady_gke.reconcile.rules.paths import put
 from steady_gke.reconcile.rules.pool_fixed import FIXED, POOL_NAMES
+from steady_gke.reconcile.rules.pool_nodes import AUTO_UPGRADE, NODES, inherited
 from steady_gke.reconcile.rules.rule import (
     KEEP,
-    Rule,
-    Scene,
     chosen,
-    costing,
     flag,
     only,
     switch,
-    unchanged,
     value,
     will_be,
 )
 from steady_gke.reconcile.rules.table import Table
 from steady_gke.reconcile.rules.updates import (
-    Part,
     Request,
     Send,
     Update,
@@ -33,38 +25,21 @@ from steady_gke.reconcile.rules.updates import (
     update_cluster,
     update_pool,
 )
+from steady_gke.reconcile.rules.upgrade_settings import upgrade_settings
 
-_DEFAULTS = "nodePoolDefaults.nodeConfigDefaults"
+_GVISOR = "sandbox.gke.io/"
 _SIZES = "min_count max_count total_min_count total_max_count autoscaling"
-_AUTO_UPGRADE = "auto_upgrade release_channel regional"
-_OLD_METADATA_MODES = {"GKE_METADATA_SERVER": "GKE_METADATA", "EXPOSE": "GCE_METADATA"}
-_DISK_COPIES = {"diskType": "config.diskType", "sizeGb": "config.diskSizeGb"}
-
-
-def _inherited(path: str, otherwise: object) -> Callable[[Scene], object]:
-    return lambda scene: KEEP if scene.cluster is None else dig(scene.cluster, path, otherwise)
-
-
-def _default_metadata_mode(scene: Scene) -> object:
-    if scene.cluster is None:
-        return KEEP
-    return "GKE_METADATA" if dig(scene.cluster, "workloadIdentityConfig.workloadPool") else "GCE_METADATA"
 
 
 def _post(verb: str) -> Send:
     return lambda body, scene: [Request("POST", f"{pool_path(scene.live)}:{verb}", body)]
 
 
-def _roll(body: Json, scene: Scene) -> list[Request]:
-    if "nodeVersion" in body:
-        body["nodeVersion"] = versions.for_pool(body["nodeVersion"], dig(scene.cluster, "currentMasterVersion"))
-    if "bootDisk" in body:
-        for field, path in _DISK_COPIES.items():
-            if (copied := dig(scene.target, path)) is not None:
-                body = put(body, f"bootDisk.{field}", str(copied))
-    if body.get("storagePools") == []:  # an empty list alone is an empty request
-        body["diskType"] = dig(scene.target, "config.diskType", "")
-    return update_pool(body, scene)
+def _without_gvisor_entries(held: Json | list[Json]) -> Json | list[Json]:
+    """GKE adds a label and a taint to a gVisor pool, and refuses a request that repeats them."""
+    if isinstance(held, dict):
+        return {key: item for key, item in held.items() if not key.startswith(_GVISOR)}
+    return [taint for taint in held if not str(taint.get("key")).startswith(_GVISOR)]
 
 
 def _for_create(wanted: Json, cluster: Json | None) -> Json:
@@ -75,112 +50,6 @@ def _for_create(wanted: Json, cluster: Json | None) -> Json:
         body["version"] = versions.for_pool(body["version"], dig(cluster, "currentMasterVersion"))
     return body
 
-
-def upgrade_settings(source: str, inputs: str = "") -> tuple[Rule, ...]:
-    """The rules of the UpgradeSettings at `source`. Each field comes from its pool key, unless `inputs` feeds all."""
-    batch = "blueGreenSettings.standardRolloutPolicy"
-
-    def fed(key: str) -> str:
-        return inputs or f"{key} strategy"
-
-    def not_outvoted(own: str, rival: str) -> Callable[[Scene], object]:
-        """A batch is a count or a percentage."""
-        return lambda scene: (
-            dig(scene.wanted, f"{source}.{batch}.{own}") or not dig(scene.wanted, f"{source}.{batch}.{rival}")
-        )
-
-    return (
-        value("strategy", inputs or "strategy", absent="SURGE"),
-        *only(
-            will_be(f"{source}.strategy", "SURGE", None),
-            value("maxSurge", fed("max_surge"), zero=0, absent=1),
-            value("maxUnavailable", fed("max_unavailable"), zero=0, absent=0),
-        ),
-        *only(
-            will_be(f"{source}.strategy", "BLUE_GREEN"),
-            value(
-                "blueGreenSettings.nodePoolSoakDuration",
-                fed("node_pool_soak_duration"),
-                same=meaning.duration,
-                absent="3600s",
-            ),
-            value(f"{batch}.batchSoakDuration", fed("batch_soak_duration"), same=meaning.duration),
-            value(
-                f"{batch}.batchPercentage",
-                fed("batch_percentage"),
-                when=not_outvoted("batchPercentage", "batchNodeCount"),
-            ),
-            value(
-                f"{batch}.batchNodeCount",
-                fed("batch_node_count"),
-                same=meaning.by(lambda count: int(count or 1)),
-                when=not_outvoted("batchNodeCount", "batchPercentage"),
-            ),
-        ),
-    )
-
-
-def _config(name: str, *rules: Rule) -> Part:
-    """A field that has the same name in the request as in the pool's `config`."""
-    return part(name, f"config.{name}", *rules)
-
-
-def _rolling(*parts: Part) -> tuple[Part, ...]:
-    return tuple(replace(each, rules=costing(Effect.ROLLS_NODES, *each.rules)) for each in parts)
-
-
-_KUBELET = part(
-    "kubeletConfig",
-    "config.kubeletConfig",
-    value("cpuManagerPolicy", "cpu_manager_policy", absent="none"),
-    value("cpuCfsQuota", "cpu_cfs_quota", absent=True),
-    value("cpuCfsQuotaPeriod", "cpu_cfs_quota_period", absent="100ms", same=meaning.duration),
-    value("podPidsLimit", "pod_pids_limit"),
-    flag(
-        "insecureKubeletReadonlyPortEnabled",
-        "insecure_kubelet_readonly_port_enabled",
-        reset=_inherited(f"{_DEFAULTS}.nodeKubeletConfig.insecureKubeletReadonlyPortEnabled", False),
-    ),
-    value("containerLogMaxSize", "container_log_max_size", absent="10Mi"),
-    value("containerLogMaxFiles", "container_log_max_files", absent=5),
-    value("imageGcLowThresholdPercent", "image_gc_low_threshold_percent", absent=80),
-    value("imageGcHighThresholdPercent", "image_gc_high_threshold_percent", absent=85),
-    value("imageMinimumGcAge", "image_minimum_gc_age", absent="2m0s", same=meaning.duration),
-    value("imageMaximumGcAge", "image_maximum_gc_age", absent="0s", same=meaning.duration),
-    value("allowedUnsafeSysctls", "allowed_unsafe_sysctls"),
-    value("maxParallelImagePulls", reset=KEEP),
-    flag("singleProcessOomKill"),
-    *map(value, ("evictionSoft", "evictionSoftGracePeriod", "evictionMinimumReclaim")),
-    *map(value, ("evictionMaxPodGracePeriodSeconds", "memoryManager", "topologyManager")),
-    omit=(
-        "reservedResourcesConfig.effectiveCpuReservedMillicore",
-        "reservedResourcesConfig.effectiveMemoryReservedMib",
-    ),
-)
-
-_LINUX = _config(
-    "linuxNodeConfig",
-    value("sysctls", "node_pools_linux_node_configs_sysctls linux_node_configs_sysctls", entries=entries.SYSCTLS),
-    value("cgroupMode", "node_pools_cgroup_mode cgroup_mode"),
-    value("hugepages.hugepageSize2m", "node_pools_hugepage_size_2m hugepage_size_2m"),
-    value("hugepages.hugepageSize1g", "node_pools_hugepage_size_1g hugepage_size_1g"),
-    value("transparentHugepageEnabled", "node_pools_transparent_hugepage_enabled transparent_hugepage_enabled"),
-    value("transparentHugepageDefrag", "node_pools_transparent_hugepage_defrag transparent_hugepage_defrag"),
-    value("nodeKernelModuleLoading.policy"),
-)
-
-_METADATA_SERVER = part(
-    "workloadMetadataConfig.mode",
-    "config.workloadMetadataConfig.mode",
-    value(
-        "",
-        "node_metadata identity_namespace",
-        absent="GCE_METADATA",
-        reset=_default_metadata_mode,
-        aliases={"config.workloadMetadataConfig.nodeMetadata": _OLD_METADATA_MODES.get},
-    ),
-)
-(METADATA_MODE,) = _METADATA_SERVER.rules
 
 _SIZE = (
     row(
@@ -220,8 +89,14 @@ _SETTINGS = Update(
             "labels.labels",
             "config.labels",
             value("", f"node_pools_labels labels {POOL_NAMES}", entries=entries.LABELS),
+            convert=_without_gvisor_entries,
         ),
-        part("taints.taints", "config.taints", value("", "node_pools_taints taints", entries=entries.TAINTS)),
+        part(
+            "taints.taints",
+            "config.taints",
+            value("", "node_pools_taints taints", entries=entries.TAINTS),
+            convert=_without_gvisor_entries,
+        ),
         part("tags.tags", "config.tags", value("", f"node_pools_tags tags {POOL_NAMES}", entries=entries.NAMES)),
         part(
             "resourceManagerTags.tags",
@@ -236,7 +111,7 @@ _SETTINGS = Update(
             value("graceTerminationDuration", same=meaning.duration),
             value("pdbTimeoutDuration", same=meaning.duration),
         ),
-        _config("consolidationDelay", value("", same=meaning.duration, absent="0s")),
+        part("consolidationDelay", "config.consolidationDelay", value("", same=meaning.duration, absent="0s")),
     ),
     update_pool,
 )
@@ -246,74 +121,9 @@ _MANAGEMENT = row(
     "management",
     "management",
     switch("autoRepair", "auto_repair", reset=True),
-    switch("autoUpgrade", _AUTO_UPGRADE, reset=True),
+    switch("autoUpgrade", AUTO_UPGRADE, reset=True),
     omit=("upgradeOptions",),
     send=_post("setManagement"),
-)
-
-_NODES = Update(
-    "rolling the nodes",
-    _rolling(
-        part(
-            "nodeVersion",
-            "version",
-            chosen(
-                "",
-                f"version kubernetes_version {_AUTO_UPGRADE}",
-                same=lambda floor, current: versions.meets(current, floor),
-            ),
-        ),
-        _config("imageType", chosen("", "image_type", same=meaning.any_case, reset="COS_CONTAINERD")),
-        _config("machineType", chosen("", "machine_type", same=meaning.resource_name, reset="e2-medium")),
-        _config("diskType", chosen("", "disk_type", aliases={"config.bootDisk.diskType": unchanged})),
-        part(
-            "diskSizeGb",
-            "config.diskSizeGb",
-            chosen("", "disk_size_gb", reset=100, aliases={"config.bootDisk.sizeGb": int}),
-            convert=str,
-        ),
-        _config(
-            "bootDisk",
-            value("provisionedIops", "provisioned_iops", reset=KEEP),
-            value("provisionedThroughput", "provisioned_throughput", reset=KEEP),
-        ),
-        _config(
-            "storagePools", value("", "storage_pools", absent=[], same=meaning.in_any_order(meaning.resource_name))
-        ),
-        part(
-            "resourceLabels.labels",
-            "config.resourceLabels",
-            value("", "node_pools_resource_labels resource_labels", entries=entries.LABELS),
-        ),
-        _METADATA_SERVER,
-        _KUBELET,
-        _LINUX,
-        _config("windowsNodeConfig", value("osVersion", "windows_node_config_os_version", reset=KEEP)),
-        _config(
-            "gcfsConfig", switch("enabled", "enable_gcfs", reset=_inherited(f"{_DEFAULTS}.gcfsConfig.enabled", False))
-        ),
-        _config("gvnic", switch("enabled", "enable_gvnic")),
-        _config("fastSocket", switch("enabled", "enable_fast_socket")),
-        _config("loggingConfig", value("variantConfig.variant", "logging_variant", absent="DEFAULT")),
-        _config(
-            "confidentialNodes",
-            switch("enabled", "enable_confidential_nodes", reset=_inherited("confidentialNodes.enabled", False)),
-            value("confidentialInstanceType", reset=KEEP),
-        ),
-        _config("containerdConfig", value("")),
-        _config("taintConfig", value("architectureTaintBehavior", absent="ARM")),
-        part(
-            "nodeNetworkConfig.enablePrivateNodes",
-            "networkConfig.enablePrivateNodes",
-            flag("", "enable_private_nodes", reset=_inherited("networkConfig.defaultEnablePrivateNodes", False)),
-        ),
-        part(
-            "nodeNetworkConfig.networkPerformanceConfig",
-            "networkConfig.networkPerformanceConfig",
-            value("totalEgressBandwidthTier", "total_egress_bandwidth_tier", absent="TIER_UNSPECIFIED"),
-        ),
-    ),
-    _roll,
 )
 
 # Alone, because fields that go with it reach only the new nodes.
@@ -321,13 +131,13 @@ _ZONES = row(
     "moving nodes between zones",
     "locations",
     "locations",
-    chosen("", "node_locations", effect=Effect.ROLLS_NODES, reset=_inherited("locations", KEEP)),
+    chosen("", "node_locations", effect=Effect.ROLLS_NODES, reset=inherited("locations", KEEP)),
     send=update_pool,
 )
 
 POOL = Table(
     fixed=FIXED,
-    updates=(*_SIZE, _MANAGEMENT, _SETTINGS, _ZONES, _NODES),
+    updates=(*_SIZE, _MANAGEMENT, _SETTINGS, _ZONES, NODES),
     always_reported=("config", "networkConfig", "management"),
     for_create=_for_create,
 )

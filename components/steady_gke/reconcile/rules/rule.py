@@ -116,7 +116,7 @@ class Rule:
 
     def changes(self, goal: Any, current: Any) -> list[Change]:
         if self.entries:
-            return [self.change(*values, key) for key, *values in self.entries.changed(goal, current)]
+            return [self.change(before, after, key) for key, before, after in self.entries.changed(goal, current)]
         return [] if self.same(goal, current) else [self.change(current, goal)]
 
     def change(self, before: Any, after: Any, key: str | None = None) -> Change:

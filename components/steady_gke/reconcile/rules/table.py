@@ -106,7 +106,9 @@ class Table:
                 entries = rule.entries.index(rule.stated(wanted))
                 entries |= {key: before for key, before, _ in rule.entries.changed(field.goal, current)}
                 current = rule.entries.pack({key: item for key, item in entries.items() if item is not None})
-            result = put(result, rule.path, "" if current is None else current)
+            if current is None and isinstance(field.goal, str):
+                current = ""
+            result = drop(result, rule.path) if current is None else put(result, rule.path, current)
         return deepcopy(result)
 
     def blur(self, wanted: Json, unknown_inputs: Set[str]) -> Json:
