@@ -1,0 +1,97 @@
+"""What a pool asks of the cloud, as numbers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from steady_gke.data import Json, dig, has_unknown
+
+_DEFAULT_MAX_PODS = 110
+_ZONES_THAT_GKE_PICKS = 3
+
+
+def changed(wanted: Json, live: Json | None, *paths: str) -> bool:
+    """Whether the thing is new, or one of these fields is managed and differs."""
+    pairs = ((dig(wanted, path), dig(live, path)) for path in paths)
+    return live is None or any(new is not None and _meaning(new) != _meaning(old) for new, old in pairs)
+
+
+def _meaning(value: object) -> object:
+    if isinstance(value, list):
+        return sorted(map(str, value))
+    return str(value or "")
+
+
+def last_segment(name: str) -> str:
+    return name.rpartition("/")[2]
+
+
+def number(value: Json | None, path: str, default: int = 0) -> int:
+    """The API spells 64-bit integers as strings. Text that is no number is left for Google to refuse."""
+    try:
+        return int(dig(value, path, default))
+    except (TypeError, ValueError):
+        return default
+
+
+@dataclass(frozen=True)
+class Size:
+    """Nodes, over all zones."""
+
+    start: int
+    most: int
+    surge: int
+
+
+@dataclass(frozen=True)
+class Pool:
+    """A wanted pool in its cluster."""
+
+    body: Json
+    cluster: Json
+    prefix: str = ""
+    """What stands before a pool key in the name of an input."""
+    live: Json | None = None
+
+    def input(self, key: str) -> str:
+        return self.prefix + key
+
+    @property
+    def name(self) -> str:
+        return str(self.body.get("name", ""))
+
+    @property
+    def zones(self) -> Sequence[str]:
+        """Empty while GKE has yet to pick them."""
+        zones = self.body.get("locations") or dig(self.live, "locations") or self.cluster.get("locations") or ()
+        return [zones] if isinstance(zones, str) else zones
+
+    @property
+    def max_pods(self) -> int:
+        path = "maxPodsConstraint.maxPodsPerNode"
+        inherited = number(self.cluster, "defaultMaxPodsConstraint.maxPodsPerNode") or _DEFAULT_MAX_PODS
+        return number(self.body, path) or number(self.live, path) or inherited
+
+    @property
+    def autoscaled(self) -> bool:
+        return bool(dig(self.body, "autoscaling.enabled"))
+
+    @property
+    def live_nodes(self) -> int:
+        return number(self.live, "nodeCount") * len(dig(self.live, "locations") or self.zones)
+
+    @property
+    def size(self) -> Size | None:
+        """None while a preview does not know it."""
+        keys = ("autoscaling", "nodeCount", "initialNodeCount", "upgradeSettings")
+        if has_unknown([self.zones, *map(self.body.get, keys)]):
+            return None
+        zones = len(self.zones) or _ZONES_THAT_GKE_PICKS
+        first = number(self.live, "nodeCount") if self.live else number(self.body, "initialNodeCount")
+        if self.autoscaled:
+            start = first * zones
+            total = number(self.body, "autoscaling.totalMaxNodeCount")
+            most = max(start, total or number(self.body, "autoscaling.maxNodeCount") * zones)
+        else:
+            start = most = number(self.body, "nodeCount", first) * zones
+        blue_green = dig(self.body, "upgradeSettings.strategy") == "BLUE_GREEN"
+        return Size(start, most, most if blue_green else min(most, number(self.body, "upgradeSettings.maxSurge", 1)))

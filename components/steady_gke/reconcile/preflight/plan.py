@@ -1,0 +1,169 @@
+"""Chooses the checks for what is about to change."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from steady_gke.clients.google import Google
+from steady_gke.data import UNKNOWN, ClusterRef, Json, dig, has_unknown
+from steady_gke.reconcile.preflight import capacity, machines, network, prerequisites, quota, versions
+from steady_gke.reconcile.preflight.checks import Check, Facts, Report, run
+from steady_gke.reconcile.preflight.demand import Pool, changed, last_segment
+
+_GKE_API = "container.googleapis.com"
+_ADDITIONAL_POD_RANGES = "ipAllocationPolicy.additionalPodRangesConfig.podRangeNames"
+_ADDITIONAL_SUBNETS = "ipAllocationPolicy.additionalIpRangesConfigs"
+_AUTOPROVISIONED_ACCOUNT = "autoscaling.autoprovisioningNodePoolDefaults.serviceAccount"
+_GROUP = "authenticatorGroupsConfig.securityGroup"
+
+
+def check_cluster(
+    google: Google,
+    ref: ClusterRef,
+    wanted: Json,
+    live: Json | None,
+    *,
+    pools: Sequence[Json] = (),
+    pending_accounts: Collection[str] = (),
+) -> Report:
+    """`pools` are those of a cluster that is about to be created."""
+    if has_unknown([ref.project, ref.location]) or not _known([wanted]):
+        return Report()
+    facts = Facts()
+    checks = [*_cluster_checks(ref, wanted, live, pending_accounts), *versions.for_cluster(ref, wanted, live)]
+    if live is None:
+        cluster = _placed(ref, wanted)
+        own = [Pool(body, cluster, _input_prefix(body)) for body in _known(pools)]
+        bootstrap = [
+            Pool(body, cluster, f"node_pools[{body.get('name')}].") for body in _known(wanted.get("nodePools"))
+        ]
+        for pool in bootstrap:
+            account = dig(pool.body, "config.serviceAccount")
+            checks += prerequisites.account_usable(account, pending_accounts, "service_account")
+        bootstrap = [pool for pool in bootstrap if pool.size and pool.size.start]
+        region_zones = _region_zones(google, ref, facts) if any(not pool.zones for pool in own + bootstrap) else ()
+        # The bootstrap pool may be gone before the others start, so each group has to fit alone.
+        for group in (own, bootstrap):
+            checks += _pool_checks(ref, cluster, group, (), region_zones, pending_accounts)
+        checks += (check for pool in own for check in versions.for_pool(ref, pool, wanted, None))
+    return run(google, checks, facts)
+
+
+def check_pool(
+    google: Google,
+    ref: ClusterRef,
+    wanted_pool: Json,
+    live_pool: Json | None,
+    live_cluster: Json,
+    *,
+    wanted_cluster: Json | None = None,
+    pending_accounts: Collection[str] = (),
+) -> Report:
+    """Pass `wanted_cluster` at preview: the same run may first upgrade the control plane, or add a range or zone."""
+    if has_unknown([ref.project, ref.location]) or not _known([wanted_pool]):
+        return Report()
+    cluster = _placed(ref, live_cluster)
+    if wanted_cluster:
+        policy = wanted_cluster.get("ipAllocationPolicy") or {}
+        if isinstance(policy, dict):
+            policy = {**(cluster.get("ipAllocationPolicy") or {}), **policy}
+        zones = wanted_cluster.get("locations") or cluster.get("locations")
+        cluster = {**cluster, "ipAllocationPolicy": policy, "locations": zones}
+    pool = Pool(wanted_pool, cluster, live=live_pool)
+    own_name = dig(live_pool, "name", pool.name)
+    neighbours = [Pool(body, cluster) for body in _known(cluster.get("nodePools")) if body.get("name") != own_name]
+    checks = [
+        *_pool_checks(ref, cluster, [pool], neighbours, (), pending_accounts),
+        *versions.for_pool(ref, pool, wanted_cluster or {}, live_cluster),
+    ]
+    return run(google, checks, Facts())
+
+
+def _cluster_checks(ref: ClusterRef, wanted: Json, live: Json | None, pending: Collection[str]) -> Iterator[Check]:
+    subnet = network.subnet_read(ref, wanted if wanted.get("subnetwork") else live or {})
+    ranges = {
+        name: "additional_ip_range_pods"
+        for name in _names(wanted, _ADDITIONAL_POD_RANGES)
+        if name not in _names(live, _ADDITIONAL_POD_RANGES)
+    }
+    if live is None:
+        yield from prerequisites.apis_on(ref.project, (_GKE_API, "compute.googleapis.com"), "project_id")
+        if (host := network.network_project(ref, wanted)) != ref.project:
+            yield from prerequisites.apis_on(host, (_GKE_API,), "network_project_id")
+        if not dig(wanted, "ipAllocationPolicy.createSubnetwork"):
+            inputs = {"clusterSecondaryRangeName": "ip_range_pods", "servicesSecondaryRangeName": "ip_range_services"}
+            own = {name: key for field, key in inputs.items() if (name := dig(wanted, f"ipAllocationPolicy.{field}"))}
+            yield from network.subnet_has(subnet, own | ranges, network=wanted.get("network") or "")
+    elif ranges:
+        yield from network.subnet_has(subnet, ranges)
+
+    def ranges_by_subnet(cluster: Json | None) -> dict[str, list[str]]:
+        configs = _known(dig(cluster, _ADDITIONAL_SUBNETS))
+        return {item["subnetwork"]: _names(item, "podIpv4RangeNames") for item in configs if item.get("subnetwork")}
+
+    in_use = {last_segment(name): names for name, names in ranges_by_subnet(live).items()}
+    for name, names in ranges_by_subnet(wanted).items():
+        if new := [item for item in names if item not in in_use.get(last_segment(name), ())]:
+            key = "additional_ip_ranges_config"
+            yield from network.subnet_has(network.subnet_read(ref, wanted, name), dict.fromkeys(new, key), key)
+
+    # GKE reports the fleet's project by number, so only joining a fleet counts as a change.
+    if (fleet := dig(wanted, "fleet.project")) and not dig(live, "fleet.project"):
+        yield from prerequisites.apis_on(last_segment(fleet), ("gkehub.googleapis.com",), "fleet_project")
+    if changed(wanted, live, _GROUP):
+        yield from prerequisites.group_exists(dig(wanted, _GROUP))
+    if changed(wanted, live, _AUTOPROVISIONED_ACCOUNT):
+        yield from prerequisites.account_usable(dig(wanted, _AUTOPROVISIONED_ACCOUNT), pending, "service_account")
+
+
+def _pool_checks(
+    ref: ClusterRef,
+    cluster: Json,
+    pools: Sequence[Pool],
+    neighbours: Sequence[Pool],
+    region_zones: Sequence[str],
+    pending: Collection[str],
+) -> Iterator[Check]:
+    subnet = None if dig(cluster, "ipAllocationPolicy.createSubnetwork") else network.subnet_read(ref, cluster)
+    sizes = list(capacity.ranges_hold(subnet, pools, neighbours))
+    ranges = {}
+    for pool in pools:
+        config = pool.body.get("networkConfig")
+        in_own_subnet = not (
+            dig(config, "createPodRange") or dig(config, "subnetwork") or dig(cluster, _ADDITIONAL_SUBNETS)
+        )
+        if in_own_subnet and dig(config, "podRange") and changed(pool.body, pool.live, "networkConfig.podRange"):
+            ranges[dig(config, "podRange")] = pool.input("pod_range")
+        if changed(pool.body, pool.live, "config.serviceAccount"):
+            yield from prerequisites.account_usable(dig(pool.body, "config.serviceAccount"), pending, "service_account")
+        yield from machines.offered(ref, pool, region_zones)
+    if ranges or sizes:
+        yield from network.subnet_has(subnet, ranges)
+    yield from sizes
+    yield from quota.quota_allows(ref, pools, region_zones)
+
+
+def _region_zones(google: Google, ref: ClusterRef, facts: Facts) -> list[str]:
+    read = quota.region_read(ref)
+    facts.gather(google, [read])
+    return [last_segment(url) for url in facts.optional(read).get("zones") or ()]
+
+
+def _placed(ref: ClusterRef, cluster: Json) -> Json:
+    """A zonal cluster's nodes are in its own zone unless it names others."""
+    return (
+        cluster if cluster.get("locations") or ref.location == ref.region else {**cluster, "locations": [ref.location]}
+    )
+
+
+def _input_prefix(pool: Json) -> str:
+    windows = str(dig(pool, "config.imageType", "")).upper().startswith("WINDOWS")
+    return f"{'windows_' if windows else ''}node_pools[{pool.get('name')}]."
+
+
+def _known(objects: object) -> list[Json]:
+    """At preview a list, or any item of it, may be UNKNOWN."""
+    return [item for item in objects if isinstance(item, dict)] if isinstance(objects, list | tuple) else []
+
+
+def _names(value: Json | None, path: str) -> list[str]:
+    names = dig(value, path)
+    return [name for name in names if name != UNKNOWN] if isinstance(names, list) else []

@@ -1,0 +1,104 @@
+"""Compute Engine's quotas leave room for the nodes that this run starts. A quota that Google does not list passes."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+
+from steady_gke.data import ClusterRef, Json, dig, has_unknown, segment
+from steady_gke.reconcile.preflight.checks import Check, Facts, Finding, Level, Read
+from steady_gke.reconcile.preflight.demand import Pool, number
+from steady_gke.reconcile.preflight.machines import gpus, machine_type, new_shape, zonal_read
+
+_FAMILIES_UNDER_CPUS = ("e2", "n1", "f1", "g1", "custom")  # Each other family has a quota of its own.
+_DISK_METRICS = {"pd-standard": "DISKS_TOTAL_GB", "pd-balanced": "SSD_TOTAL_GB", "pd-ssd": "SSD_TOTAL_GB"}
+
+
+def region_read(ref: ClusterRef) -> Read:
+    return Read("compute", f"projects/{segment(ref.project)}/regions/{segment(ref.region)}")
+
+
+def quota_allows(ref: ClusterRef, pools: Sequence[Pool], region_zones: Sequence[str]) -> Iterator[Check]:
+    starting = [
+        (
+            pool,
+            nodes,
+            [zonal_read(ref, zone, "machineTypes", machine_type(pool)) for zone in pool.zones or region_zones],
+        )
+        for pool in pools
+        if (nodes := _new_nodes(pool)) > 0
+    ]
+    if not starting:
+        return
+    scopes = {
+        ref.region: region_read(ref),
+        f"the project {ref.project}": Read("compute", f"projects/{segment(ref.project)}"),
+    }
+    # Whether the old nodes of a reshaped pool go first or last depends on how it is replaced.
+    level = Level.WARNING if any(pool.live and new_shape(pool) for pool in pools) else Level.ERROR
+
+    def judge(facts: Facts) -> Iterator[Finding]:
+        for scope, read in scopes.items():
+            quotas = {item.get("metric", ""): item for item in facts.required(read).get("quotas") or ()}
+            granted = {metric for metric, item in quotas.items() if number(item, "limit") > 0}
+            needs = defaultdict(list)
+            for pool, nodes, machine_reads in starting:
+                machine = next(filter(None, map(facts.optional, machine_reads)), {})
+                for metric, key, amount in _per_node(pool, machine, granted):
+                    if amount and metric in quotas:
+                        needs[metric].append((pool, key, nodes, amount))
+            for metric, terms in needs.items():
+                yield from _compare(level, scope, quotas[metric], terms)
+
+    reads = [*scopes.values(), *(read for _, _, machine_reads in starting for read in machine_reads)]
+    yield Check("the quotas", "project_id", reads, judge)
+
+
+def _new_nodes(pool: Pool) -> int:
+    config = pool.body.get("config")
+    fields = ("machineType", "diskType", "diskSizeGb", "spot", "preemptible", "accelerators", "reservationAffinity")
+    # A reservation has already drawn on the quota.
+    reserved = dig(config, "reservationAffinity.consumeReservationType") == "SPECIFIC_RESERVATION"
+    size = pool.size
+    if size is None or reserved or not machine_type(pool) or has_unknown([dig(config, name) for name in fields]):
+        return 0
+    return size.start if new_shape(pool) else size.start - pool.live_nodes
+
+
+def _per_node(pool: Pool, machine: Json, granted: Collection[str]) -> Iterator[tuple[str, str, int]]:
+    """A metric, the pool key that draws on it, and by how much."""
+    config = pool.body.get("config") or {}
+    spot = config.get("spot") or config.get("preemptible")
+
+    def drawn(standard: str, preemptible: str) -> str:
+        """Spot nodes use the standard quota unless the project was granted one for them."""
+        return preemptible if spot and preemptible in granted else standard
+
+    family = machine_type(pool).partition("-")[0]
+    cpus = 1 if machine.get("isSharedCpu") else number(machine, "guestCpus")  # Errs low for shared cores.
+    cpu_metric = "CPUS" if family in _FAMILIES_UNDER_CPUS else f"{family.upper()}_CPUS"
+    yield drawn(cpu_metric, "PREEMPTIBLE_CPUS"), "machine_type", cpus
+    yield "CPUS_ALL_REGIONS", "machine_type", cpus
+    for name, count in gpus(pool).items():
+        gpu_metric = f"{name.replace('-tesla', '').replace('-', '_').upper()}_GPUS"
+        yield drawn(gpu_metric, f"PREEMPTIBLE_{gpu_metric}"), "accelerator_count", count
+        yield "GPUS_ALL_REGIONS", "accelerator_count", count
+    if config.get("diskType") in _DISK_METRICS:
+        yield _DISK_METRICS[config["diskType"]], "disk_size_gb", number(config, "diskSizeGb")
+    inherited = dig(pool.cluster, "networkConfig.defaultEnablePrivateNodes") or dig(
+        pool.cluster, "privateClusterConfig.enablePrivateNodes"
+    )
+    if not dig(pool.body, "networkConfig.enablePrivateNodes", inherited):
+        yield "IN_USE_ADDRESSES", "enable_private_nodes", 1
+
+
+def _compare(level: Level, scope: str, quota: Json, terms: Sequence[tuple[Pool, str, int, int]]) -> Iterator[Finding]:
+    limit, usage = number(quota, "limit", -1), number(quota, "usage")
+    need = sum(nodes * amount for _, _, nodes, amount in terms)
+    if limit >= 0 and need > limit - usage:
+        pool, key, _, _ = max(terms, key=lambda term: term[2] * term[3])
+        arithmetic = " + ".join(f"{nodes} x {amount} for {pool.name}" for pool, _, nodes, amount in terms)
+        yield Finding(
+            level,
+            pool.input(key),
+            f"The quota {quota['metric']} of {scope} has {limit} - {usage} in use = {limit - usage} left, and the new "
+            f"nodes need {arithmetic} = {need}. Ask Google for more, or start fewer or smaller nodes.",
+        )

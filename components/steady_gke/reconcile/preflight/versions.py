@@ -1,0 +1,116 @@
+"""A version is offered, and can be reached from where the cluster is. A floor that is already met is never checked."""
+
+from collections.abc import Iterable, Iterator
+
+from steady_gke.data import UNKNOWN, ClusterRef, Json, dig, has_unknown
+from steady_gke.reconcile.preflight.checks import Check, Facts, Finding, Level, Read
+from steady_gke.reconcile.preflight.demand import Pool
+from steady_gke.reconcile.rules import versions
+
+_FLOOR = "initialClusterVersion"
+_SUBJECT = "that the version is offered"
+_FASTEST_FIRST = ("RAPID", "REGULAR", "STABLE", "EXTENDED")
+_NO_CHANNEL = "UNSPECIFIED"
+
+
+def for_cluster(ref: ClusterRef, wanted: Json, live: Json | None) -> Iterator[Check]:
+    floor, current = wanted.get(_FLOOR), dig(live, "currentMasterVersion")
+    channel, read = _channel(wanted, live), _server_config(ref)
+    if versions.parse(floor) is None or (live is not None and versions.meets(current, floor)):
+        return
+    key = "kubernetes_version"
+
+    def judge(facts: Facts) -> Iterator[Finding]:
+        if problem := versions.upgrade_problem(current, floor):
+            yield Finding(Level.ERROR, key, problem)
+            return
+        for pool in () if dig(live, "autopilot.enabled") else dig(live, "nodePools", ()):
+            behind = not versions.meets(pool.get("version"), floor)
+            if behind and (problem := versions.skew_problem(floor, pool.get("version"))):
+                yield Finding(Level.ERROR, key, f"Upgrade the pool {pool.get('name')} first. {problem}")
+        if not has_unknown(channel):
+            yield from _offered(key, floor, facts.required(read), channel, "validMasterVersions")
+
+    yield Check(_SUBJECT, key, [read], judge)
+
+
+def for_pool(ref: ClusterRef, pool: Pool, wanted_cluster: Json, live_cluster: Json | None) -> Iterator[Check]:
+    floor, plane_floor = pool.body.get("version"), wanted_cluster.get(_FLOOR)
+    channel, read = _channel(wanted_cluster, live_cluster), _server_config(ref)
+    if versions.parse(floor) is None or has_unknown([channel, plane_floor]):
+        return
+    if pool.live is not None and versions.meets(pool.live.get("version"), floor):
+        return
+    current = dig(live_cluster, "currentMasterVersion")
+    plane_stays = live_cluster is not None and versions.meets(current, plane_floor)
+    if plane_stays and versions.matches(current, floor):
+        return
+    key = pool.input("version")
+
+    def judge(facts: Facts) -> Iterator[Finding]:
+        plane = current if plane_stays else _next_control_plane(plane_floor, facts.required(read), channel)
+        if problem := versions.skew_problem(plane, floor):
+            yield Finding(Level.ERROR, key, problem)
+        elif not (versions.matches(plane, floor) or floor == plane_floor):
+            yield from _offered(key, floor, facts.required(read), channel, "validNodeVersions")
+
+    yield Check(_SUBJECT, key, [read], judge)
+
+
+def _server_config(ref: ClusterRef) -> Read:
+    return Read("container", f"{ref.parent}/serverConfig")
+
+
+def _channel(wanted: Json, live: Json | None) -> str | None:
+    """None when GKE is left to choose."""
+    if has_unknown(wanted.get("releaseChannel")):
+        return UNKNOWN
+    inherited = None if live is None else dig(live, "releaseChannel.channel", _NO_CHANNEL)
+    channel: str | None = dig(wanted, "releaseChannel.channel", inherited)
+    return channel
+
+
+def _channels(config: Json) -> dict[str | None, Json]:
+    return {item.get("channel", ""): item for item in config.get("channels") or ()}
+
+
+def _valid(config: Json, channel: str | None, off_channel: str) -> list[str]:
+    """Newest first. Empty when Google's answer does not tell."""
+    listed = {name: item.get("validVersions") or [] for name, item in _channels(config).items()}
+    if channel is None:
+        return _newest_first(
+            version for found in (config.get(off_channel) or (), *listed.values()) for version in found
+        )
+    if channel not in _FASTEST_FIRST:
+        return _newest_first(config.get(off_channel) or ())
+    return _newest_first(listed.get(channel, ()))
+
+
+def _newest_first(found: Iterable[str]) -> list[str]:
+    return sorted(set(found), key=lambda version: (versions.parse(version) or (), version), reverse=True)
+
+
+def _next_control_plane(floor: str | None, config: Json, channel: str | None) -> str | None:
+    valid = _valid(config, channel, "validMasterVersions")
+    if floor in versions.LATEST_ALIASES:
+        return next(iter(valid), None)
+    if floor:
+        return next((version for version in valid if versions.matches(version, floor)), floor)
+    if channel == _NO_CHANNEL:
+        return config.get("defaultClusterVersion")
+    return _channels(config).get(channel, {}).get("defaultVersion")
+
+
+def _offered(key: str, floor: object, config: Json, channel: str | None, off_channel: str) -> Iterator[Finding]:
+    valid = _valid(config, channel, off_channel)
+    if not valid:
+        yield Finding(Level.WARNING, key, f"Could not check {_SUBJECT}: Google listed none.")
+        return
+    # A faster channel's patch is accepted too, if this channel has its minor version.
+    faster = _FASTEST_FIRST[: _FASTEST_FIRST.index(channel)] if channel in _FASTEST_FIRST else ()
+    minors = {(versions.parse(version) or ())[:2] for version in valid}
+    early = [version for name in faster for version in _valid(config, name, off_channel)]
+    accepted = valid + early if (versions.parse(floor) or ())[:2] in minors else valid
+    if not any(versions.matches(version, floor) for version in accepted):
+        where = f"The {channel} channel" if channel in _FASTEST_FIRST else "GKE"
+        yield Finding(Level.ERROR, key, f"{where} does not offer {floor}. It offers {', '.join(valid)}.")
