@@ -297,8 +297,19 @@ def test_blur_hides_only_what_the_inputs_feed():
     blurred = CLUSTER.blur(wanted, {"network", "overrides"})
     assert blurred == {"network": UNKNOWN, "description": "x"}
     assert [str(change) for change in CLUSTER.edits(wanted, blurred)] == [
-        'network: "vpc" -> (not known yet) (replaces the cluster; from network, network_project_id, project_id)'
+        'network: "vpc" -> (not known yet) (replaces the cluster; from network, network_project_id)'
     ]
+
+
+@pytest.mark.parametrize("unknown", ["zones", "enable_private_nodes", "master_authorized_networks", "overrides"])
+def test_an_unknown_input_that_changes_in_place_previews_no_replacement(unknown):
+    wanted = {"network": "vpc", "subnetwork": "nodes"}
+    assert not any(change.effect.remakes for change in CLUSTER.edits(wanted, CLUSTER.blur(wanted, {unknown})))
+
+
+def test_closing_a_cluster_does_not_let_all_of_google_cloud_in():
+    ((_, update),) = requests(networks("10.0.0.0/8"), {f"{AUTHORIZED}.gcpPublicCidrsAccessEnabled": True})
+    assert update == {"desiredControlPlaneEndpointsConfig": body(networks("10.0.0.0/8"))["controlPlaneEndpointsConfig"]}
 
 
 def test_a_field_without_a_rule_is_created_and_cannot_change():

@@ -12,7 +12,7 @@ from support.bodies import every_path
 ROOT = Path(__file__).parents[2]
 PARITY = ROOT / "tests" / "data" / "parity"
 RECORDED = ROOT.parent / "shared" / "recorded"
-SCOPES = ["storage-ro", "logging-write", "monitoring", "service-management", "service-control", "trace"]
+SCOPES = ["devstorage.read_only", "service.management.readonly", "servicecontrol", "trace.append"]
 
 # What a user would write to get each recorded object.
 PLAIN_POOL = {

@@ -18,7 +18,6 @@ _SCHEDULES = ("dailyMaintenanceWindow", "recurringWindow", "recurringMaintenance
 _DEFAULT_SCHEDULE = {"dailyMaintenanceWindow": {"startTime": "05:00"}}
 _MAINTENANCE = "maintenance_start_time maintenance_end_time maintenance_recurrence"
 _BETA_APIS = "enableK8sBetaApis.enabledApis"
-_NETWORK_PROJECT = "network_project_id project_id"
 
 
 def _schedule(cluster: Json) -> Json:
@@ -60,6 +59,9 @@ def _only_new_apis(_: Json, scene: Scene) -> list[Request]:
 _CREATE_ONLY = (
     value("nodePools", "initial_node_count node_pools", create_only=True),
     value("initialNodeCount", "initial_node_count", create_only=True),
+    # These follow from whether a CIDR is named, and naming the live one, or no longer naming it, changes nothing.
+    value("ipAllocationPolicy.useIpAliases", "cluster_ipv4_cidr", create_only=True),
+    value("ipAllocationPolicy.useRoutes", "cluster_ipv4_cidr", create_only=True),
 )
 
 _IMMUTABLE = costing(
@@ -68,13 +70,13 @@ _IMMUTABLE = costing(
     value("description", "description"),
     chosen(
         "network",
-        f"network {_NETWORK_PROJECT}",
+        "network network_project_id",
         same=meaning.resource_name,
         observed=("networkConfig.network", "network"),
     ),
     chosen(
         "subnetwork",
-        f"subnetwork {_NETWORK_PROJECT} region zones regional",
+        "subnetwork network_project_id",
         same=meaning.resource_name,
         observed=("networkConfig.subnetwork", "subnetwork"),
     ),
@@ -87,8 +89,6 @@ _IMMUTABLE = costing(
     chosen("ipAllocationPolicy.servicesIpv4CidrBlock", same=meaning.cidr),
     chosen("ipAllocationPolicy.clusterSecondaryRangeName", "ip_range_pods"),
     chosen("ipAllocationPolicy.servicesSecondaryRangeName", "ip_range_services"),
-    # GKE turns IP aliases on even when asked not to.
-    chosen("ipAllocationPolicy.useIpAliases", "ip_range_pods", same=lambda wanted, current: current or not wanted),
     chosen("defaultMaxPodsConstraint.maxPodsPerNode", "default_max_pods_per_node", reset="110", when=is_standard),
     value("networkConfig.datapathProvider", "datapath_provider", absent="LEGACY_DATAPATH", when=is_standard),
     chosen(
@@ -97,7 +97,7 @@ _IMMUTABLE = costing(
     ),
     chosen(
         f"{IP_ENDPOINTS}.privateEndpointSubnetwork",
-        f"private_endpoint_subnetwork enable_private_nodes {_NETWORK_PROJECT} region",
+        "private_endpoint_subnetwork enable_private_nodes network_project_id",
         same=meaning.resource_name,
         aliases={"privateClusterConfig.privateEndpointSubnetwork": unchanged},
     ),

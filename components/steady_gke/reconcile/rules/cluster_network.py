@@ -34,6 +34,15 @@ def _old_spelling(field: str) -> Json:
     return {f"masterAuthorizedNetworksConfig.{field}": unchanged}
 
 
+def _google_cidrs_are_a_choice(scene: Scene) -> bool:
+    """An open cluster reports that Google Cloud's addresses get in. Closing it must not carry that over."""
+    forms = (f"{IP_ENDPOINTS}.authorizedNetworksConfig", "masterAuthorizedNetworksConfig")
+    return any(
+        dig(scene.live, f"{form}.enabled") or dig(scene.wanted, f"{form}.gcpPublicCidrsAccessEnabled") is not None
+        for form in forms
+    )
+
+
 def _own_zone(scene: Scene) -> object:
     """A zonal cluster goes back to its one zone. A regional one has no zones to go back to."""
     location = str(scene.live.get("location", ""))
@@ -59,7 +68,12 @@ _AUTHORIZED_NETWORKS = under(
         will_be(f"{IP_ENDPOINTS}.authorizedNetworksConfig.enabled"),
         # Compared whole: a range that somebody else let in is drift.
         value("cidrBlocks", _RESTRICTS, zero=[], absent=[], aliases=_old_spelling("cidrBlocks")),
-        flag("gcpPublicCidrsAccessEnabled", _RESTRICTS, aliases=_old_spelling("gcpPublicCidrsAccessEnabled")),
+        flag(
+            "gcpPublicCidrsAccessEnabled",
+            _RESTRICTS,
+            aliases=_old_spelling("gcpPublicCidrsAccessEnabled"),
+            when=_google_cidrs_are_a_choice,
+        ),
         flag("privateEndpointEnforcementEnabled", aliases=_old_spelling("privateEndpointEnforcementEnabled")),
     ),
 )

@@ -68,7 +68,7 @@ WORKLOAD_IDENTITY = row(
     _WORKLOAD_POOL,
     value(
         "",
-        "identity_namespace project_id",
+        "identity_namespace",
         absent="",
         off_effect=Effect.ROLLS_NODES,
         aliases={"workloadIdentityConfig.identityNamespace": unchanged},

@@ -15,26 +15,6 @@ _DURATION_PART = re.compile(r"(\d+(?:\.\d*)?|\.\d+)(ns|us|µs|ms|s|m|h)")
 _WEEK = frozenset({"MO", "TU", "WE", "TH", "FR", "SA", "SU"})
 _SCOPE_PREFIX = "https://www.googleapis.com/auth/"
 _SCOPES_GKE_ADDS = frozenset({"logging.write", "monitoring", "monitoring.write"})
-_SHORT_SCOPES = {
-    "cloud-source-repos": "source.full_control",
-    "cloud-source-repos-ro": "source.read_only",
-    "compute-ro": "compute.readonly",
-    "compute-rw": "compute",
-    "logging-write": "logging.write",
-    "monitoring-read": "monitoring.read",
-    "monitoring-write": "monitoring.write",
-    "service-control": "servicecontrol",
-    "service-management": "service.management.readonly",
-    "sql": "sqlservice",
-    "sql-admin": "sqlservice.admin",
-    "storage-full": "devstorage.full_control",
-    "storage-ro": "devstorage.read_only",
-    "storage-rw": "devstorage.read_write",
-    "trace": "trace.append",
-    "useraccounts-ro": "cloud.useraccounts.readonly",
-    "useraccounts-rw": "cloud.useraccounts",
-    "userinfo-email": "userinfo.email",
-}
 
 
 def is_blank(value: object) -> bool:
@@ -140,10 +120,7 @@ recurring_window = by(lambda value: (_span(dig(value, "window")), _recurrence(di
 
 
 def scopes(wanted: Any, current: Any) -> bool:
-    ours, theirs = (
-        {_SHORT_SCOPES.get(scope, scope).removeprefix(_SCOPE_PREFIX) for scope in names or ()}
-        for names in (wanted, current)
-    )
+    ours, theirs = ({scope.removeprefix(_SCOPE_PREFIX) for scope in names or ()} for names in (wanted, current))
     return not ours or (ours <= theirs and theirs - ours <= _SCOPES_GKE_ADDS)
 
 

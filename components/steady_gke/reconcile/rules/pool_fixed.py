@@ -17,15 +17,13 @@ from steady_gke.reconcile.rules.rule import (
     value,
 )
 
-NODE_ACCOUNT = "service_account create_service_account service_account_name compute_engine_service_account project_id"
+NODE_ACCOUNT = "service_account create_service_account service_account_name compute_engine_service_account"
 POOL_NAMES = "name cluster_name"
 
 _GPU = (
     "accelerator_count accelerator_type gpu_partition_size gpu_driver_version gpu_sharing_strategy "
     "max_shared_clients_per_gpu"
 )
-_EPHEMERAL_SSD = "local_ssd_ephemeral_storage_count ephemeral_storage_local_ssd_data_cache_count"
-_MACHINE_FEATURES = "threads_per_core enable_nested_virtualization performance_monitoring_unit"
 _RESERVATION = "consume_reservation_type queued_provisioning"
 _METADATA = "node_pools_metadata metadata disable_legacy_metadata_endpoints enable_default_node_pools_metadata"
 _FAMILIES_WITH_DEVICES = ("a2-", "a3-", "a4", "g2-", "g4-", "ct", "tpu", "z3-")
@@ -87,8 +85,8 @@ FIXED = (
             value("reservationAffinity.key", f"reservation_affinity_key {_RESERVATION}"),
             value("reservationAffinity.values", f"reservation_affinity_values {_RESERVATION}"),
             value("soleTenantConfig.nodeAffinities", "node_affinity"),
-            value("advancedMachineFeatures.threadsPerCore", _MACHINE_FEATURES),
-            flag("advancedMachineFeatures.enableNestedVirtualization", _MACHINE_FEATURES),
+            value("advancedMachineFeatures.threadsPerCore", "threads_per_core"),
+            flag("advancedMachineFeatures.enableNestedVirtualization", "enable_nested_virtualization"),
             value("advancedMachineFeatures.performanceMonitoringUnit", "performance_monitoring_unit"),
             value(
                 "sandboxConfig.type",
@@ -100,8 +98,10 @@ FIXED = (
         *_filled_in_if(
             _comes_with_devices,
             value("config.accelerators", _GPU, same=meaning.in_any_order(meaning.accelerator)),
-            value("config.ephemeralStorageLocalSsdConfig.localSsdCount", _EPHEMERAL_SSD),
-            value("config.ephemeralStorageLocalSsdConfig.dataCacheCount", _EPHEMERAL_SSD),
+            value("config.ephemeralStorageLocalSsdConfig.localSsdCount", "local_ssd_ephemeral_storage_count"),
+            value(
+                "config.ephemeralStorageLocalSsdConfig.dataCacheCount", "ephemeral_storage_local_ssd_data_cache_count"
+            ),
             value("config.ephemeralStorageConfig.localSsdCount", "local_ssd_ephemeral_count"),
             value("config.localNvmeSsdBlockConfig.localSsdCount", "local_nvme_ssd_count"),
             value("placementPolicy.type", "placement_policy"),

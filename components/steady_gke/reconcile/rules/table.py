@@ -114,8 +114,10 @@ class Table:
     def blur(self, wanted: Json, unknown_inputs: Set[str]) -> Json:
         """`wanted`, with UNKNOWN in each field that these inputs feed."""
         for rule in self.rules:
-            # `overrides` could feed anything, so it blurs only what it really holds.
-            if any(name in unknown_inputs and name != "overrides" for name in rule.inputs):
+            # An override holds its own UNKNOWN. And a field that is not set is not worth a new cluster or pool in a
+            # preview just because an input that could switch it on is unknown.
+            inputs = rule.inputs[:1] if rule.effect.remakes and rule.stated(wanted) is None else rule.inputs
+            if any(name in unknown_inputs and name != "overrides" for name in inputs):
                 wanted = put(wanted, rule.path, UNKNOWN)
         return wanted
 

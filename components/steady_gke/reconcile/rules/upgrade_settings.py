@@ -30,8 +30,14 @@ def upgrade_settings(source: str, inputs: str = "") -> tuple[Rule, ...]:
         value("strategy", inputs or "strategy", absent="SURGE"),
         *only(
             will_be(f"{source}.strategy", "SURGE", None),
-            value("maxSurge", fed("max_surge"), zero=0, absent=1),
-            value("maxUnavailable", fed("max_unavailable"), zero=0, absent=0),
+            # GKE surges by one unless it is given either number.
+            value(
+                "maxSurge",
+                fed("max_surge"),
+                absent=1,
+                aliases={f"{source}.maxUnavailable": lambda count: 0 if count else None},
+            ),
+            value("maxUnavailable", fed("max_unavailable"), absent=0, aliases={f"{source}.maxSurge": lambda _: 0}),
         ),
         *only(
             will_be(f"{source}.strategy", "BLUE_GREEN"),
