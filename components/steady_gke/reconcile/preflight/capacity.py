@@ -3,7 +3,7 @@
 import ipaddress
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from steady_gke.data import Json, dig, has_unknown
 from steady_gke.reconcile.preflight.checks import Check, Facts, Finding, Level, Read
@@ -47,18 +47,13 @@ def ranges_hold(subnet: Read | None, pools: Sequence[Pool], neighbours: Sequence
     uses = [use for pool in pools if (use := _planned_use(pool))]
     if subnet is None or not uses:
         return
-    groups = [(pool, _instance_groups(pool.body)) for pool in neighbours]
+    groups = [(pool, instance_groups(pool.body)) for pool in neighbours]
 
     def judge(facts: Facts) -> Iterator[Finding]:
         found = facts.optional(subnet)  # Whether it exists, or can be read, is another check's to say.
         if not found:
             return
-        others = [
-            _Use(pool, replace(size, start=running, most=max(running, size.most if pool.autoscaled else 0)), False)
-            for pool, reads in groups
-            if (size := pool.size)
-            for running in [sum(number(facts[read], "targetSize") for read in reads)]
-        ]
+        others = [_live_use(pool, sum(number(facts[read], "targetSize") for read in reads)) for pool, reads in groups]
         yield from _judge_nodes(found, [*uses, *others])
         for names in dict.fromkeys(use.pod_ranges for use in uses):
             yield from _judge_pods(found, names, [use for use in (*uses, *others) if use.pod_ranges <= names])
@@ -81,7 +76,12 @@ def _planned_use(pool: Pool) -> _Use | None:
     return _Use(pool, size, grows) if grows or (before and size.most > before.most) else None
 
 
-def _instance_groups(pool: Json) -> list[Read]:
+def _live_use(pool: Pool, running: int) -> _Use:
+    size = pool.size or Size(0, 0, 0)
+    return _Use(pool, Size(running, max(running, size.most) if pool.autoscaled else running, size.surge), False)
+
+
+def instance_groups(pool: Json) -> list[Read]:
     paths = (re.search(r"projects/.*", url) for url in pool.get("instanceGroupUrls") or ())
     return [Read("compute", path[0]) for path in paths if path]
 

@@ -92,6 +92,17 @@ class Check:
     """Pure. It lets the error of a failed read pass, and keeps what it had found until then."""
 
 
+def readable(subject: str, input_name: str, reads: Sequence[Read]) -> Check:
+    """Finds nothing itself, but warns if one of the reads fails."""
+
+    def judge(facts: Facts) -> Iterable[Finding]:
+        for read in reads:
+            facts.required(read)
+        return ()
+
+    return Check(subject, input_name, reads, judge)
+
+
 def run(google: Google, checks: Sequence[Check], facts: Facts) -> Report:
     facts.gather(google, (read for check in checks for read in check.reads))
     findings: list[Finding] = []

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator, Sequence
 from steady_gke.clients.google import Google
 from steady_gke.data import UNKNOWN, ClusterRef, Json, dig, has_unknown
 from steady_gke.reconcile.preflight import capacity, machines, network, prerequisites, quota, versions
-from steady_gke.reconcile.preflight.checks import Check, Facts, Report, run
-from steady_gke.reconcile.preflight.demand import Pool, changed, last_segment
+from steady_gke.reconcile.preflight.checks import Check, Facts, Report, readable, run
+from steady_gke.reconcile.preflight.demand import Pool, changed, last_segment, number
 
 _GKE_API = "container.googleapis.com"
 _ADDITIONAL_POD_RANGES = "ipAllocationPolicy.additionalPodRangesConfig.podRangeNames"
@@ -43,6 +43,7 @@ def check_cluster(
         # The bootstrap pool may be gone before the others start, so each group has to fit alone.
         for group in (own, bootstrap):
             checks += _pool_checks(ref, cluster, group, (), region_zones, pending_accounts)
+            checks += quota.quota_allows(ref, group, region_zones, new_cluster=True)
         checks += (check for pool in own for check in versions.for_pool(ref, pool, wanted, None))
     return run(google, checks, facts)
 
@@ -67,14 +68,24 @@ def check_pool(
             policy = {**(cluster.get("ipAllocationPolicy") or {}), **policy}
         zones = wanted_cluster.get("locations") or cluster.get("locations")
         cluster = {**cluster, "ipAllocationPolicy": policy, "locations": zones}
+    facts = Facts()
+    checks = []
+    if live_pool is not None and "nodeCount" not in live_pool:
+        groups = capacity.instance_groups(live_pool)
+        facts.gather(google, groups)
+        checks.append(readable("the pool's size", "node_count", groups))
+        sizes = [number(group, "targetSize") for group in map(facts.optional, groups) if group]
+        # A size that cannot be read is taken to stay as it is, so that it blocks nothing.
+        live_pool = {**live_pool, "nodeCount": sum(sizes) // len(sizes) if sizes else wanted_pool.get("nodeCount", 0)}
     pool = Pool(wanted_pool, cluster, live=live_pool)
     own_name = dig(live_pool, "name", pool.name)
     neighbours = [Pool(body, cluster) for body in _known(cluster.get("nodePools")) if body.get("name") != own_name]
-    checks = [
+    checks += [
         *_pool_checks(ref, cluster, [pool], neighbours, (), pending_accounts),
+        *quota.quota_allows(ref, [pool], (), new_cluster=False),
         *versions.for_pool(ref, pool, wanted_cluster or {}, live_cluster),
     ]
-    return run(google, checks, Facts())
+    return run(google, checks, facts)
 
 
 def _cluster_checks(ref: ClusterRef, wanted: Json, live: Json | None, pending: Collection[str]) -> Iterator[Check]:
@@ -138,7 +149,6 @@ def _pool_checks(
     if ranges or sizes:
         yield from network.subnet_has(subnet, ranges)
     yield from sizes
-    yield from quota.quota_allows(ref, pools, region_zones)
 
 
 def _region_zones(google: Google, ref: ClusterRef, facts: Facts) -> list[str]:

@@ -16,7 +16,9 @@ def region_read(ref: ClusterRef) -> Read:
     return Read("compute", f"projects/{segment(ref.project)}/regions/{segment(ref.region)}")
 
 
-def quota_allows(ref: ClusterRef, pools: Sequence[Pool], region_zones: Sequence[str]) -> Iterator[Check]:
+def quota_allows(
+    ref: ClusterRef, pools: Sequence[Pool], region_zones: Sequence[str], *, new_cluster: bool
+) -> Iterator[Check]:
     starting = [
         (
             pool,
@@ -32,10 +34,12 @@ def quota_allows(ref: ClusterRef, pools: Sequence[Pool], region_zones: Sequence[
         ref.region: region_read(ref),
         f"the project {ref.project}": Read("compute", f"projects/{segment(ref.project)}"),
     }
-    # Whether the old nodes of a reshaped pool go first or last depends on how it is replaced.
-    level = Level.WARNING if any(pool.live and new_shape(pool) for pool in pools) else Level.ERROR
+    predecessor = [Read("container", ref.path)] if new_cluster and not has_unknown(ref.name) else []
 
     def judge(facts: Facts) -> Iterator[Finding]:
+        # What is being replaced, a cluster of this name or a pool's old nodes, may free its share first.
+        replaces = any(map(facts.optional, predecessor)) or any(pool.live and new_shape(pool) for pool in pools)
+        level = Level.WARNING if replaces else Level.ERROR
         for scope, read in scopes.items():
             quotas = {item.get("metric", ""): item for item in facts.required(read).get("quotas") or ()}
             granted = {metric for metric, item in quotas.items() if number(item, "limit") > 0}
@@ -48,7 +52,7 @@ def quota_allows(ref: ClusterRef, pools: Sequence[Pool], region_zones: Sequence[
             for metric, terms in needs.items():
                 yield from _compare(level, scope, quotas[metric], terms)
 
-    reads = [*scopes.values(), *(read for _, _, machine_reads in starting for read in machine_reads)]
+    reads = [*scopes.values(), *predecessor, *(read for _, _, machine_reads in starting for read in machine_reads)]
     yield Check("the quotas", "project_id", reads, judge)
 
 
