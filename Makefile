@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PYTEST := $(BIN)/pytest -n 2 --dist loadfile
+
+.PHONY: setup test lint demo test-current
+
+# .venv/ with the package, the sandbox and the test tools.
+setup: .venv/.has-test
+
+test: setup
+	$(BIN)/python -m steady_gke.sandbox.toolchain
+	$(PYTEST) $(ARGS)
+
+lint: .venv/.has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/python tools/input_reference.py --check
+
+# `make demo FAULT=stockout` shows a failure, then the rerun that mends it.
+demo: setup
+	@PATH="$$PWD/$(BIN):$$PATH" sh tools/demo.sh "$$FAULT"
+
+# The end-to-end tests on a current Pulumi CLI, with the real Kubernetes plugin.
+test-current: setup
+	$(BIN)/python tools/current_pulumi.py $(PYTEST) $(or $(ARGS),tests/e2e)
+
+.venv/.has-lint: .venv/.has-test
+
+.venv/.has-test .venv/.has-lint: .venv/.has-%: pyproject.toml
+	$(PYTHON) tools/make_venv.py $*
+	@touch $@

@@ -1,0 +1,81 @@
+"""Stands between the sockets and the model: keeps it on disk, writes its log, and holds back held answers."""
+
+import copy
+import json
+import threading
+from collections.abc import Callable
+
+from steady_gke.sandbox.cloud import Cloud, DropConnection, LogEntry, Request, Response
+from steady_gke.sandbox.cloud.messages import Json
+from steady_gke.sandbox.folder import Folder, write_whole
+from steady_gke.sandbox.server import Reply
+
+
+class Gateway:
+    def __init__(
+        self, cloud: Cloud, now: Callable[[], float], folder: Folder, settings: Json, *, durable: bool
+    ) -> None:
+        self.cloud = cloud
+        self._now = now
+        self._folder = folder
+        self._settings = settings
+        self._durable = durable
+        self._lock = threading.RLock()
+        self._closed = threading.Event()
+        self._logged = len(cloud.log)
+        self._log = folder.requests.open("a")
+
+    def google(self, request: Request, target: str) -> Reply:
+        control = request.path.startswith("/sandbox/") and request.method != "GET"
+        return self._answer(lambda: self.cloud.handle(request), changes=control)
+
+    def kubernetes(self, cluster_path: str, request: Request, endpoint: str) -> Reply:
+        return self._answer(lambda: self.cloud.handle_kubernetes(cluster_path, request, endpoint))
+
+    def note(self, cluster_path: str, request: Request, status: int, principal: str) -> None:
+        """Logs a request that a real control plane answered. Its body stays out, as it may hold a secret."""
+        write = request.method != "GET" and not request.path.endswith("/token") and not request.param("dryRun")
+        entry = LogEntry(self._now(), "kubernetes", request.method, request.path, write, status, write and status < 300)
+        entry.query, entry.principal, entry.cluster = dict(request.query), principal, cluster_path
+        with self._lock:
+            if not self._closed.is_set():
+                self.cloud.log.append(entry)
+                self._record()
+
+    def save(self) -> None:
+        with self._lock:
+            if not self._closed.is_set():
+                # The log only grows, and has a file of its own.
+                without_log = copy.copy(self.cloud)
+                without_log.log = []
+                write_whole(self._folder.saved, json.dumps({**self._settings, "cloud": without_log.dump()}))
+
+    def close(self) -> None:
+        with self._lock:
+            self.save()
+            self._closed.set()
+            self._log.close()
+
+    def _answer(self, handle: Callable[[], Response], *, changes: bool = False) -> Reply:
+        with self._lock:
+            if self._closed.is_set():
+                raise DropConnection
+            try:
+                response = handle()
+                reply = Reply.of(response)
+            finally:
+                # A write is on disk before its caller hears of it, so a kill of the sandbox loses none.
+                if (self._record() or changes) and self._durable:
+                    self.save()
+        while response.held and self.cloud.holding:
+            if self._closed.wait(0.05):
+                raise DropConnection
+        return reply
+
+    def _record(self) -> bool:
+        """Appends the new requests to the log, and says whether any of them wrote."""
+        entries = self.cloud.log[self._logged :]
+        self._logged = len(self.cloud.log)
+        self._log.writelines(json.dumps(vars(entry)) + "\n" for entry in entries)
+        self._log.flush()
+        return any(entry.write for entry in entries)

@@ -1,0 +1,1 @@
+"""What answers at a cluster's endpoints."""

@@ -1,0 +1,149 @@
+"""Gives each cluster three TLS endpoints on loopback, which answer only when the model says that they would."""
+
+import base64
+import functools
+import json
+import random
+import shutil
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import quote
+
+from steady_gke.sandbox.clock import Clock
+from steady_gke.sandbox.cloud import DropConnection, Endpoints, Request, View
+from steady_gke.sandbox.folder import Folder, read_json, write_whole
+from steady_gke.sandbox.gateway import Gateway
+from steady_gke.sandbox.kubernetes.certificates import Authority
+from steady_gke.sandbox.kubernetes.real import RealPlane
+from steady_gke.sandbox.problems import SandboxError
+from steady_gke.sandbox.server import LOOPBACK, Reply, Server, Site
+
+_HOSTS = {"public": LOOPBACK, "private": LOOPBACK, "dns": "localhost"}
+# Pulumi's state remembers these ports, so they lie below the range that the system hands to outgoing connections.
+_PORTS = range(10_000, 32_000)
+
+
+@dataclass
+class _Plane:
+    folder: Path
+    authority: Authority
+    ports: dict[str, int] = field(default_factory=dict)
+    real: RealPlane | None = None
+
+    @property
+    def endpoints(self) -> Endpoints:
+        addresses = {name: f"{host}:{self.ports[name]}" for name, host in _HOSTS.items()}
+        return Endpoints(**addresses, ca=base64.b64encode(self.authority.certificate).decode())
+
+
+class Planes:
+    """The model's `ControlPlanes`, on sockets."""
+
+    _gateway: Gateway
+
+    def __init__(self, folder: Folder, server: Server, clock: Clock, *, real: bool) -> None:
+        self._folder = folder
+        self._server = server
+        self._clock = clock
+        self._real = real
+        self._dns = Authority(folder.authority)
+        self.dns_authority = self._dns.certificate
+        self._planes: dict[str, _Plane] = {}
+        self._started: list[RealPlane] = []
+        self._serving = threading.Event()
+
+    def serve(self, gateway: Gateway) -> None:
+        """Returns once the clusters that were loaded from disk answer again."""
+        self._gateway = gateway
+        self._serving.set()
+        self._write_kubeconfig()
+        loaded = list(self._started)
+        for plane in loaded:
+            plane.start(gateway)
+        for plane in loaded:
+            plane.wait_until_started()
+
+    def stop(self) -> None:
+        for plane in self._started:
+            plane.stop()
+        for plane in self._started:
+            plane.join()
+
+    def open(self, cluster_path: str) -> Endpoints:
+        if cluster_path not in self._planes:
+            folder = self._folder.clusters / quote("_".join(cluster_path.split("/")[1::2]), safe="")
+            plane = _Plane(folder, Authority(folder / "ca.pem"))
+            remembered = read_json(folder / "ports.json") or {}
+            for endpoint in _HOSTS:
+                plane.ports[endpoint] = self._listen(cluster_path, plane, endpoint, remembered.get(endpoint))
+            write_whole(folder / "ports.json", json.dumps(plane.ports))
+            self._planes[cluster_path] = plane
+            self._write_kubeconfig()
+            if self._real:
+                plane.real = RealPlane(cluster_path, folder, plane.authority, self._clock)
+                self._started.append(plane.real)
+                if self._serving.is_set():
+                    plane.real.start(self._gateway)
+        return self._planes[cluster_path].endpoints
+
+    def close(self, cluster_path: str) -> None:
+        if plane := self._planes.pop(cluster_path, None):
+            for port in plane.ports.values():
+                self._server.unlisten(port)
+            if plane.real:
+                plane.real.stop()
+            shutil.rmtree(plane.folder, ignore_errors=True)
+            self._write_kubeconfig()
+
+    def public_keys(self, cluster_path: str) -> Sequence[bytes]:
+        plane = self._planes.get(cluster_path)
+        return [plane.real.public_key] if plane and plane.real else []
+
+    def _listen(self, cluster_path: str, plane: _Plane, endpoint: str, remembered: int | None) -> int:
+        authority = self._dns if endpoint == "dns" else plane.authority
+        site = Site(
+            answer=functools.partial(self._answer, cluster_path, plane, endpoint),
+            accepts=lambda: self._view_through(cluster_path, plane, endpoint) is not None,
+            tls=lambda: authority.server_context,
+        )
+        for port in [remembered] if remembered else random.SystemRandom().sample(_PORTS, 50):
+            try:
+                return self._server.listen(site, port)
+            except OSError as error:
+                reason = error.strerror
+        raise SandboxError(
+            f"{cluster_path} needs port {port}: {reason}. Stop what uses it, such as a copy of this sandbox's folder."
+        )
+
+    def _view_through(self, cluster_path: str, plane: _Plane, endpoint: str) -> View | None:
+        """None while the endpoint is out of reach."""
+        if not self._serving.is_set() or (plane.real and not plane.real.usable):
+            return None
+        view = self._gateway.cloud.kubernetes_view().get(cluster_path)
+        return view if view and endpoint in view.reachable and self._planes.get(cluster_path) is plane else None
+
+    def _answer(self, cluster_path: str, plane: _Plane, endpoint: str, request: Request, target: str) -> Reply:
+        if not plane.real:
+            return self._gateway.kubernetes(cluster_path, request, endpoint)
+        if not (view := self._view_through(cluster_path, plane, endpoint)):
+            raise DropConnection
+        return plane.real.answer(request, target, view)
+
+    def _write_kubeconfig(self) -> None:
+        """A context for each cluster, named as gcloud names them. The newest is the current one."""
+        names = {f"gke_{plane.folder.name}": plane.endpoints for plane in self._planes.values()}
+        credential = {"apiVersion": "client.authentication.k8s.io/v1beta1", "command": "gke-gcloud-auth-plugin"}
+        config = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [
+                {"name": name, "cluster": {"server": f"https://{at.public}", "certificate-authority-data": at.ca}}
+                for name, at in names.items()
+            ],
+            "contexts": [{"name": name, "context": {"cluster": name, "user": "sandbox"}} for name in names],
+            "users": [{"name": "sandbox", "user": {"exec": credential}}],
+            "current-context": next(reversed(names), ""),
+        }
+        write_whole(self._folder.kubeconfig, json.dumps(config, indent=1))

@@ -1,0 +1,46 @@
+"""Plays scheduler and kubelet, just enough for a drain to be real. No container ever runs."""
+
+from collections import Counter
+
+from steady_gke.sandbox.cloud.messages import Json
+from steady_gke.sandbox.kubernetes.api import Api
+
+_RUNNING = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
+_RACED = (404, 409)
+
+
+def tend(api: Api) -> None:
+    """Places new pods, reports placed ones as ready, and ends those that are terminating or lost their node."""
+    if not (pods := api.items("/api/v1/pods")):
+        return
+    nodes = {node["metadata"]["name"]: node for node in api.items("/api/v1/nodes")}
+    load = Counter(pod["spec"].get("nodeName") for pod in pods)
+    for pod in pods:
+        metadata, host = pod["metadata"], pod["spec"].get("nodeName")
+        path = f"/api/v1/namespaces/{metadata['namespace']}/pods/{metadata['name']}"
+        if "deletionTimestamp" in metadata or (host and host not in nodes):
+            options = {"gracePeriodSeconds": 0, "preconditions": {"uid": metadata["uid"]}}
+            api.call("DELETE", path, options, tolerate=_RACED)
+        elif not host:
+            if fitting := [name for name, node in nodes.items() if _fits(pod, node)]:
+                host = min(fitting, key=load.__getitem__)
+                load[host] += 1
+                binding = {"metadata": {"name": metadata["name"]}, "target": {"kind": "Node", "name": host}}
+                api.call("POST", f"{path}/binding", binding, tolerate=_RACED)
+        elif pod["status"].get("phase") == "Pending" and _ready(nodes[host]):
+            api.call("PATCH", f"{path}/status", {"status": _RUNNING}, tolerate=_RACED)
+
+
+def _ready(node: Json) -> bool:
+    return any(c["type"] == "Ready" and c["status"] == "True" for c in node["status"].get("conditions", ()))
+
+
+def _fits(pod: Json, node: Json) -> bool:
+    tolerated = {toleration.get("key") for toleration in pod["spec"].get("tolerations", ())}
+    repelling = {taint["key"] for taint in node["spec"].get("taints", ()) if taint["effect"] != "PreferNoSchedule"}
+    return (
+        _ready(node)
+        and not node["spec"].get("unschedulable")
+        and (None in tolerated or repelling <= tolerated)
+        and pod["spec"].get("nodeSelector", {}).items() <= node["metadata"].get("labels", {}).items()
+    )

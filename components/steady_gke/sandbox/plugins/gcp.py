@@ -1,0 +1,144 @@
+"""The stand-in `gcp` plugin: what all its resources have in common."""
+
+import re
+import secrets
+from collections.abc import Iterator
+from typing import Any
+
+from steady_gke.sandbox.plugins import gcp_compute, gcp_iam, gcp_services
+from steady_gke.sandbox.plugins.gcp_kind import Input, Kind
+from steady_gke.sandbox.plugins.google_api import Google
+from steady_gke.sandbox.plugins.host import UNKNOWN, Difference, Json, Refusal, Resource, has_unknown, serve
+
+KINDS: dict[str, type[Kind]] = {
+    "gcp:serviceaccount/account:Account": gcp_iam.Account,
+    "gcp:serviceaccount/iAMMember:IAMMember": gcp_iam.AccountMember,
+    "gcp:projects/iAMMember:IAMMember": gcp_iam.ProjectMember,
+    "gcp:projects/service:Service": gcp_services.Service,
+    "gcp:projects/serviceIdentity:ServiceIdentity": gcp_services.ServiceIdentity,
+    "gcp:compute/firewall:Firewall": gcp_compute.Firewall,
+    "gcp:compute/network:Network": gcp_compute.Network,
+    "gcp:compute/subnetwork:Subnetwork": gcp_compute.Subnetwork,
+}
+_FROM_THE_PROVIDER = {
+    "project": ("GOOGLE_PROJECT", "GOOGLE_CLOUD_PROJECT", "GCLOUD_PROJECT", "CLOUDSDK_CORE_PROJECT"),
+    "region": ("GOOGLE_REGION", "GCLOUD_REGION", "CLOUDSDK_COMPUTE_REGION"),
+}
+_DEFAULTED = "__defaults"
+
+
+class Gcp:
+    def __init__(self) -> None:
+        self._google = Google({})
+
+    def diff_config(self, old: Json, new: Json) -> Difference:
+        return Difference([key for key in old.keys() | new.keys() if key[:2] != "__" and old.get(key) != new.get(key)])
+
+    def configure(self, config: Json) -> None:
+        self._google = Google(config)
+
+    def check(self, resource: Resource, old: Json, new: Json) -> tuple[Json, list[str]]:
+        kind = self._kind(resource)
+        inputs = {key: value for key, value in new.items() if key != _DEFAULTED}
+        problems = [problem for key, value in inputs.items() for problem in _problems(kind, key, value)]
+        problems += [
+            f"Missing required property '{key}'"
+            for key, spec in kind.inputs.items()
+            if spec.required and key not in inputs
+        ]
+        if kind.autonamed and kind.autonamed not in inputs:
+            kept = old.get(kind.autonamed) if kind.autonamed in old.get(_DEFAULTED, ()) else None
+            inputs[kind.autonamed] = kept or f"{resource.name}-{secrets.token_hex(4)[:7]}"
+            inputs[_DEFAULTED] = [kind.autonamed]
+        return inputs, problems or kind.problems(inputs)
+
+    def diff(self, resource: Resource, state: Json, old: Json, new: Json) -> Difference:
+        kind = self._kind(resource)
+        changed = _changed(kind, state, new)
+        replacing = [key for key in changed if kind.inputs[key].replaces]
+        # A name that the user chose cannot be held by two at once.
+        return Difference(changed, replacing, bool(replacing and kind.autonamed and _DEFAULTED not in new))
+
+    def create(self, resource: Resource, inputs: Json, preview: bool) -> tuple[str, Json]:
+        kind = self._kind(resource)
+        inputs = _with_defaults(kind, inputs)
+        for key, variables in _FROM_THE_PROVIDER.items():
+            if key in kind.inputs and not inputs.get(key):
+                inputs[key] = self._google.setting(key, *variables)
+                if not inputs[key]:
+                    raise Refusal(f"{key}: required field is not set")
+        if preview:
+            computed = [*kind.outputs, *(key for key, spec in kind.inputs.items() if spec.computed)]
+            return "", dict.fromkeys(computed, UNKNOWN) | inputs | kind.foreseen(inputs)
+        id_, reported = kind.create(inputs)
+        return id_, inputs | reported
+
+    def read(self, resource: Resource, state: Json, inputs: Json) -> tuple[str, Json, Json] | None:
+        kind, id_ = self._kind(resource), resource.id
+        importing = not inputs
+        if importing:
+            id_, spelled = kind.imported(id_)
+            state = _with_defaults(kind, spelled)
+        if (reported := kind.read(id_, state)) is None:
+            return None
+        state = state | reported
+        if importing:
+            inputs = {key: state[key] for key, spec in kind.inputs.items() if _is_set(spec, state.get(key))}
+        else:
+            inputs = inputs | {key: state[key] for key in _changed(kind, state, inputs) if key in state}
+        return id_, state, inputs
+
+    def update(self, resource: Resource, state: Json, inputs: Json, preview: bool) -> Json:
+        kind = self._kind(resource)
+        remote = [key for key in _changed(kind, state, inputs) if not kind.inputs[key].local]
+        kept = {key: value for key, value in state.items() if key not in kind.inputs or kind.inputs[key].computed}
+        wanted = kept | _with_defaults(kind, inputs)
+        return wanted if preview or not remote else wanted | kind.update(resource.id, state, wanted, remote)
+
+    def delete(self, resource: Resource, state: Json) -> None:
+        if state.get("deletionPolicy") == "PREVENT":
+            raise Refusal('cannot destroy resource without setting deletion_policy="DELETE" first')
+        if state.get("deletionPolicy") != "ABANDON":
+            self._kind(resource).delete(resource.id, state)
+
+    def _kind(self, resource: Resource) -> Kind:
+        if resource.token not in KINDS:
+            raise Refusal(f"The sandbox's stand-in gcp plugin has no {resource.token}. It has {', '.join(KINDS)}.")
+        return KINDS[resource.token](self._google)
+
+
+def _problems(kind: Kind, key: str, value: Any) -> Iterator[str]:
+    spec = kind.inputs.get(key)
+    if key in kind.unmodelled:
+        yield f"The sandbox's stand-in gcp plugin does not model '{key}'"
+    elif not spec:
+        yield f"Invalid or unknown key '{key}'"
+    elif value != UNKNOWN and not isinstance(value, spec.type):
+        yield f"'{key}' must be of type {spec.type.__name__}, got {value!r}"
+    elif value != UNKNOWN and spec.pattern and not re.fullmatch(spec.pattern, value, re.DOTALL):
+        yield f"'{key}' ({value!r}) doesn't match regexp {spec.pattern!r}"
+
+
+def _is_set(spec: Input, value: Any) -> bool:
+    return value not in (None, "", [], {}, spec.default)
+
+
+def _with_defaults(kind: Kind, inputs: Json) -> Json:
+    defaults = {key: spec.default for key, spec in kind.inputs.items() if spec.default is not None}
+    return defaults | {key: value for key, value in inputs.items() if key != _DEFAULTED}
+
+
+def _changed(kind: Kind, state: Json, inputs: Json) -> list[str]:
+    def differs(spec: Input, before: Any, after: Any) -> bool:
+        if has_unknown(after):
+            return True
+        if after in (None, "", []) and spec.computed:
+            return False
+        return bool((spec.meaning(before) if before else None) != (spec.meaning(after) if after else None))
+
+    wanted = _with_defaults(kind, inputs)
+    return [key for key, spec in kind.inputs.items() if differs(spec, state.get(key), wanted.get(key))]
+
+
+if __name__ == "__main__":
+    serve(Gcp())

@@ -1,0 +1,175 @@
+"""Firewall rules, networks and subnets."""
+
+import re
+from typing import Any, ClassVar
+
+from steady_gke.sandbox.plugins.gcp_kind import DELETION_POLICY, PROJECT, Input, Kind, last_segment
+from steady_gke.sandbox.plugins.google_api import GoogleError
+from steady_gke.sandbox.plugins.host import Json, Refusal
+
+_COMMON = {
+    "deletionPolicy": DELETION_POLICY,
+    "name": Input(replaces=True, pattern="[a-z]([-a-z0-9]{0,61}[a-z0-9])?"),
+    "project": PROJECT,
+}
+_IN_THE_PATH = ("project", "region")
+
+
+class _Compute(Kind):
+    """Inputs have the names of the API's fields, unless a subclass translates them."""
+
+    autonamed = "name"
+    collection: ClassVar[str]
+
+    def to_api(self, inputs: Json) -> Json:
+        sent = [key for key, spec in self.inputs.items() if not spec.local and key not in _IN_THE_PATH]
+        body = {key: inputs[key] for key in sent if inputs.get(key) not in (None, "", [])}
+        if "/" not in body.get("network", "/"):
+            body["network"] = f"projects/{inputs['project']}/global/networks/{body['network']}"
+        return body
+
+    def from_api(self, live: Json) -> Json:
+        reported = [key for key, spec in self.inputs.items() if not spec.local and key not in _IN_THE_PATH]
+        empty = {key: self.inputs[key].type() for key in reported}
+        return empty | {key: live[key] for key in (*reported, *self.outputs) if key in live}
+
+    def create(self, inputs: Json) -> tuple[str, Json]:
+        collection = self.collection.format_map({key: last_segment(inputs.get(key, "")) for key in _IN_THE_PATH})
+        self.write("POST", collection, self.to_api(inputs))
+        id_ = f"{collection}/{inputs['name']}"
+        return id_, self.read(id_, inputs) or {}
+
+    def imported(self, id_: str) -> tuple[str, Json]:
+        keys = [*re.findall(r"{(\w+)}", self.collection), "name"]
+        parts = id_.split("/")
+        if parts[0] == "projects":
+            parts = [part for part in parts if part != "global"][1::2]
+        defaults = [self.google.setting(key, f"GOOGLE_{key.upper()}") for key in keys[: max(len(keys) - len(parts), 0)]]
+        if len(parts) > len(keys) or not all(defaults):
+            raise Refusal(f"Import id {id_!r} doesn't match {self.collection}/{{name}}")
+        state = dict(zip(keys, [*defaults, *parts], strict=True))
+        return f"{self.collection.format_map(state)}/{state['name']}", state
+
+    def read(self, id_: str, state: Json) -> Json | None:
+        live = self.google.find("compute", id_)
+        return live and self.from_api(live)
+
+    def delete(self, id_: str, state: Json) -> None:
+        try:
+            self.write("DELETE", id_, None)
+        except GoogleError as error:
+            if error.code != 404:
+                raise
+
+    def write(self, method: str, path: str, body: Json | None) -> None:
+        operation = self.google.call("compute", method, path, body)
+        scope = re.sub(r"(/global|/regions/[^/]+)/.*", r"\1", path)
+        self.google.finish(
+            "compute", operation, f"{scope}/operations/{operation['name']}", lambda now: now.get("status") == "DONE"
+        )
+
+
+class Firewall(_Compute):
+    collection = "projects/{project}/global/firewalls"
+    inputs: ClassVar = {
+        **_COMMON,
+        "allows": Input(list),
+        "denies": Input(list),
+        "description": Input(),
+        "destinationRanges": Input(list, computed=True),
+        "direction": Input(replaces=True, computed=True, pattern="INGRESS|EGRESS|"),
+        "disabled": Input(bool),
+        "logConfig": Input(dict),
+        "network": Input(required=True, meaning=last_segment),
+        "priority": Input(int, default=1000),
+        "sourceRanges": Input(list),
+        "sourceServiceAccounts": Input(list),
+        "sourceTags": Input(list),
+        "targetServiceAccounts": Input(list),
+        "targetTags": Input(list),
+    }
+    outputs = ("creationTimestamp", "selfLink")
+    unmodelled = ("enableLogging", "params")
+    _RULES: ClassVar = {"allows": "allowed", "denies": "denied"}
+
+    def problems(self, inputs: Json) -> list[str]:
+        given = {key for key, value in inputs.items() if value != []}
+        rules = [rule for key in self._RULES if isinstance(inputs.get(key), list) for rule in inputs[key]]
+        sources = {"sourceRanges", "sourceServiceAccounts", "sourceTags"}
+        broken = {
+            "exactly one of `allow,deny` must be specified": len(given & self._RULES.keys()) != 1,
+            "a rule needs `protocol`, and takes only `ports` beside it": any(
+                isinstance(rule, dict) and rule.keys() - {"ports"} != {"protocol"} for rule in rules
+            ),
+            "tags conflict with service accounts": given & {"sourceTags", "targetTags"}
+            and given & {"sourceServiceAccounts", "targetServiceAccounts"},
+            "one of source_tags, source_ranges, or source_service_accounts must be defined": (
+                inputs.get("direction", "") in ("", "INGRESS") and not inputs.keys() & sources
+            ),
+        }
+        return [problem for problem, holds in broken.items() if holds]
+
+    def to_api(self, inputs: Json) -> Json:
+        body = super().to_api(inputs)
+        for ours, theirs in self._RULES.items():
+            if ours in body:
+                body[theirs] = [_renamed(rule, "protocol", "IPProtocol") for rule in body.pop(ours)]
+        return body | {"logConfig": {"enable": "logConfig" in body, **body.get("logConfig", {})}}
+
+    def from_api(self, live: Json) -> Json:
+        state = super().from_api(live)
+        for ours, theirs in self._RULES.items():
+            state[ours] = [_renamed(rule, "IPProtocol", "protocol") for rule in live.get(theirs, [])]
+        logging = state["logConfig"]
+        return state | {"logConfig": {"metadata": logging.get("metadata")} if logging.get("enable") else None}
+
+    def update(self, id_: str, state: Json, inputs: Json, changed: list[str]) -> Json:
+        cleared = {self._RULES.get(key, key): self.inputs[key].type() for key in changed}
+        body = {key: value for key, value in (cleared | self.to_api(inputs)).items() if key != "name"}
+        self.write("PATCH", id_, body)
+        return self.read(id_, inputs) or {}
+
+
+def _renamed(rule: Json, old: str, new: str) -> dict[str, Any]:
+    return {new if key == old else key: value for key, value in rule.items() if value}
+
+
+class Network(_Compute):
+    collection = "projects/{project}/global/networks"
+    inputs: ClassVar = {
+        **_COMMON,
+        "autoCreateSubnetworks": Input(bool, replaces=True, default=True),
+        "description": Input(replaces=True),
+    }
+    outputs = ("selfLink",)
+    unmodelled = (
+        *("bgpAlwaysCompareMed", "bgpBestPathSelectionMode", "bgpInterRegionCost", "deleteBgpAlwaysCompareMed"),
+        *("deleteDefaultRoutesOnCreate", "enableUlaInternalIpv6", "internalIpv6Range", "mtu", "networkProfile"),
+        *("networkFirewallPolicyEnforcementOrder", "params", "routingMode"),
+    )
+
+
+class Subnetwork(_Compute):
+    collection = "projects/{project}/regions/{region}/subnetworks"
+    inputs: ClassVar = {
+        **_COMMON,
+        "description": Input(replaces=True),
+        "ipCidrRange": Input(computed=True),
+        "network": Input(required=True, replaces=True, meaning=last_segment),
+        "privateIpGoogleAccess": Input(bool, computed=True),
+        "region": Input(replaces=True, computed=True, meaning=last_segment),
+        "secondaryIpRanges": Input(list, computed=True),
+    }
+    outputs = ("creationTimestamp", "fingerprint", "gatewayAddress", "selfLink")
+    unmodelled = (
+        *("allowSubnetCidrRoutesOverlap", "externalIpv6Prefix", "internalIpv6Prefix", "ipCollection", "ipv6AccessType"),
+        *("logConfig", "params", "privateIpv6GoogleAccess", "purpose", "reservedInternalRange", "resolveSubnetMask"),
+        *("role", "sendSecondaryIpRangeIfEmpty", "stackType"),
+    )
+
+    def update(self, id_: str, state: Json, inputs: Json, changed: list[str]) -> Json:
+        if changed != ["secondaryIpRanges"]:
+            return super().update(id_, state, inputs, changed)
+        fingerprint = self.google.call("compute", "GET", id_).get("fingerprint")
+        self.write("PATCH", id_, {"secondaryIpRanges": inputs["secondaryIpRanges"], "fingerprint": fingerprint})
+        return self.read(id_, inputs) or {}

@@ -1,0 +1,76 @@
+"""What the stand-in gcp plugin must know about one kind of resource."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from steady_gke.sandbox.plugins.google_api import Google
+from steady_gke.sandbox.plugins.host import Json, Refusal
+
+
+def last_segment(link: str) -> str:
+    return link.rpartition("/")[2]
+
+
+def canonical(value: Any) -> Any:
+    """Lists are sets, and an empty value is the same as none."""
+    if isinstance(value, list):
+        return sorted(json.dumps(canonical(item), sort_keys=True) for item in value) or None
+    if isinstance(value, dict):
+        return {key: canonical(item) for key, item in value.items() if item} or None
+    return value or None
+
+
+@dataclass(frozen=True)
+class Input:
+    type: type = str
+    required: bool = False
+    replaces: bool = False
+    default: Any = None
+    computed: bool = False
+    """Left out, it keeps whatever value Google has."""
+    local: bool = False
+    """Steers the plugin, and is never sent."""
+    pattern: str = ""
+    meaning: Callable[[Any], Any] = canonical
+
+
+PROJECT = Input(replaces=True, computed=True, meaning=last_segment)
+DELETION_POLICY = Input(default="DELETE", local=True, pattern="DELETE|ABANDON|PREVENT")
+
+
+class Kind(ABC):
+    inputs: ClassVar[Mapping[str, Input]]
+    outputs: ClassVar[tuple[str, ...]]
+    unmodelled: ClassVar[tuple[str, ...]] = ()
+    """Inputs of the real resource that the stand-in refuses."""
+    autonamed: ClassVar[str] = ""
+
+    def __init__(self, google: Google) -> None:
+        self.google = google
+
+    def problems(self, inputs: Json) -> list[str]:
+        return []
+
+    def foreseen(self, inputs: Json) -> Json:
+        """Outputs that a preview already knows."""
+        return {}
+
+    @abstractmethod
+    def create(self, inputs: Json) -> tuple[str, Json]:
+        """The id, and the properties that Google reports."""
+
+    @abstractmethod
+    def read(self, id_: str, state: Json) -> Json | None: ...
+
+    def imported(self, id_: str) -> tuple[str, Json]:
+        """The real id behind an import id, and the properties that it spells."""
+        raise Refusal("This resource does not support import.")
+
+    def update(self, id_: str, state: Json, inputs: Json, changed: list[str]) -> Json:
+        raise Refusal(f"The stand-in gcp plugin cannot update {', '.join(changed)}.")
+
+    @abstractmethod
+    def delete(self, id_: str, state: Json) -> None: ...

@@ -1,0 +1,195 @@
+"""Serves a stand-in plugin over Pulumi's gRPC protocol, in terms of plain JSON."""
+
+import importlib
+import importlib.machinery
+import importlib.util
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import grpc
+
+Json = dict[str, Any]
+
+UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
+# The engine has one marker for each type of unknown: string, bool, number, array, object.
+_UNKNOWNS = {
+    UNKNOWN,
+    "1c4a061d-8072-4f0a-a4cb-0ff528b18fe7",
+    "3eeb2bf0-c639-47a8-9e75-3b44932eb421",
+    "6a19a0b0-7e62-4c92-b797-7f8e31da9cc2",
+    "dd056dcd-154b-4c76-9bd3-c8f88648b5ff",
+}
+
+
+class Refusal(Exception):
+    """The engine shows the text as the resource's error."""
+
+
+@dataclass(frozen=True)
+class Resource:
+    token: str
+    name: str
+    id: str = ""
+
+
+@dataclass(frozen=True)
+class Difference:
+    changed: Sequence[str] = ()
+    replacing: Sequence[str] = ()
+    delete_first: bool = False
+
+
+class Plugin(Protocol):
+    def diff_config(self, old: Json, new: Json) -> Difference: ...
+    def configure(self, config: Json) -> None: ...
+    def check(self, resource: Resource, old: Json, new: Json) -> tuple[Json, list[str]]:
+        """The inputs with their defaults, and what is wrong with them."""
+
+    def diff(self, resource: Resource, state: Json, old: Json, new: Json) -> Difference: ...
+    def create(self, resource: Resource, inputs: Json, preview: bool) -> tuple[str, Json]: ...
+    def read(self, resource: Resource, state: Json, inputs: Json) -> tuple[str, Json, Json] | None:
+        """The id, state and inputs, or None if it is gone. An import has no state yet."""
+
+    def update(self, resource: Resource, state: Json, inputs: Json, preview: bool) -> Json: ...
+    def delete(self, resource: Resource, state: Json) -> None: ...
+
+
+def has_unknown(value: Any) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(has_unknown, value.values() if isinstance(value, dict) else value))
+    return bool(value == UNKNOWN)
+
+
+def sleep(seconds: float) -> None:
+    """The real plugins' waits, in the sandbox's time."""
+    time.sleep(seconds / float(os.environ.get("STEADY_GKE_SANDBOX_SPEED", 1)))
+
+
+def serve(plugin: Plugin) -> None:
+    """Runs until the engine ends it or dies. The first argument is the version to report."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    engine = os.getppid()
+    server = grpc.server(ThreadPoolExecutor(64), options=[("grpc.max_receive_message_length", -1)])
+    service = _Service(plugin, sys.argv[1])
+    server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler("pulumirpc.ResourceProvider", service.all())])
+    port = server.add_insecure_port("127.0.0.1:0")
+    server.start()
+    print(port, flush=True)
+    while os.getppid() == engine:
+        time.sleep(0.5)
+    os._exit(1)
+
+
+def _load_protocol() -> Any:
+    """Only the SDK's message definitions: all of `pulumi` takes much longer to import."""
+    sdk = importlib.util.find_spec("pulumi")
+    assert sdk
+    assert sdk.origin
+    package = importlib.machinery.ModuleSpec("pulumi_protocol", None, is_package=True)
+    package.submodule_search_locations = [os.path.join(os.path.dirname(sdk.origin), "runtime", "proto")]
+    sys.modules[package.name] = importlib.util.module_from_spec(package)
+    return importlib.import_module(f"{package.name}.provider_pb2")
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, str):
+        return UNKNOWN if value in _UNKNOWNS else value
+    if isinstance(value, float):
+        return int(value) if value.is_integer() else value
+    if hasattr(value, "keys"):
+        return {key: _plain(item) for key, item in value.items() if item is not None}
+    return value if value is None or isinstance(value, bool) else [_plain(item) for item in value.items()]
+
+
+def _resource(request: Any) -> Resource:
+    _, _, types, name = request.urn.split("::", 3)
+    return Resource(types.rpartition("$")[2], name, getattr(request, "id", ""))
+
+
+class _Service:
+    """Each method takes a request and returns the fields of its response."""
+
+    def __init__(self, plugin: Plugin, version: str) -> None:
+        self._plugin = plugin
+        self._version = version
+
+    def all(self) -> dict[str, Any]:
+        protocol = _load_protocol()
+        from google.protobuf import message_factory  # type: ignore[import-untyped]
+
+        methods: dict[str, Callable[[Any], Json]] = {
+            "GetPluginInfo": lambda _: {"version": self._version},
+            "GetSchema": lambda _: {"schema": "{}"},
+            "Cancel": lambda _: {},
+            "CheckConfig": lambda request: {"inputs": request.news},
+            "DiffConfig": self._diff_config,
+            "Configure": self._configure,
+            "Check": self._check,
+            "Diff": self._diff,
+            "Create": self._create,
+            "Read": self._read,
+            "Update": self._update,
+            "Delete": self._delete,
+        }
+        described = protocol.DESCRIPTOR.services_by_name["ResourceProvider"].methods_by_name
+        message = message_factory.GetMessageClass
+        return {
+            name: _handler(method, message(described[name].input_type), message(described[name].output_type))
+            for name, method in methods.items()
+        }
+
+    def _diff_config(self, request: Any) -> Json:
+        return _verdict(self._plugin.diff_config(_plain(request.old_inputs or request.olds), _plain(request.news)))
+
+    def _configure(self, request: Any) -> Json:
+        self._plugin.configure(_plain(request.args))
+        return {"supports_preview": True}  # Without accept_secrets, the engine keeps track of secrets for us.
+
+    def _check(self, request: Any) -> Json:
+        inputs, problems = self._plugin.check(_resource(request), _plain(request.olds), _plain(request.news))
+        return {"inputs": inputs, "failures": [{"reason": problem} for problem in problems]}
+
+    def _diff(self, request: Any) -> Json:
+        values = _plain(request.olds), _plain(request.old_inputs), _plain(request.news)
+        return _verdict(self._plugin.diff(_resource(request), *values))
+
+    def _create(self, request: Any) -> Json:
+        id_, state = self._plugin.create(_resource(request), _plain(request.properties), request.preview)
+        return {"id": id_, "properties": state}
+
+    def _read(self, request: Any) -> Json:
+        found = self._plugin.read(_resource(request), _plain(request.properties), _plain(request.inputs))
+        return dict(zip(("id", "properties", "inputs"), found, strict=True)) if found else {}
+
+    def _update(self, request: Any) -> Json:
+        state = self._plugin.update(_resource(request), _plain(request.olds), _plain(request.news), request.preview)
+        return {"properties": state}
+
+    def _delete(self, request: Any) -> Json:
+        self._plugin.delete(_resource(request), _plain(request.properties))
+        return {}
+
+
+def _verdict(difference: Difference) -> Json:
+    return {
+        "changes": "DIFF_SOME" if difference.changed else "DIFF_NONE",
+        "diffs": difference.changed,
+        "replaces": difference.replacing,
+        "deleteBeforeReplace": difference.delete_first,
+    }
+
+
+def _handler(method: Callable[[Any], Json], request_type: Any, response_type: Any) -> Any:
+    def handle(request: Any, context: Any) -> Any:
+        try:
+            return response_type(**method(request))
+        except Refusal as refusal:
+            context.abort(grpc.StatusCode.UNKNOWN, str(refusal))
+
+    return grpc.unary_unary_rpc_method_handler(handle, request_type.FromString, response_type.SerializeToString)

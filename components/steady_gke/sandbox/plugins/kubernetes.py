@@ -1,0 +1,199 @@
+"""The stand-in `kubernetes` plugin: server-side apply for simple kinds, their patches, and custom resources."""
+
+import functools
+import os
+import secrets
+import time
+from typing import Any
+from urllib.parse import quote
+
+from steady_gke.sandbox.plugins.host import UNKNOWN, Difference, Json, Refusal, Resource, has_unknown, serve
+from steady_gke.sandbox.plugins.kubeconfig import Cluster, Unreachable
+
+_CORE_KINDS = ("ConfigMap", "Namespace", "ServiceAccount")
+_BUILT_IN_GROUPS = ("apps", "autoscaling", "batch", "helm.sh", "kustomize", "policy", "yaml")
+_MANAGER = "__fieldManager"
+_APPLIED = "__inputs"
+_AUTONAMED = "pulumi.com/autonamed"
+_FOLLOWS_THE_CLUSTER = ("kubeconfig", "context", "cluster")
+
+
+class Kubernetes:
+    _config: Json
+
+    def diff_config(self, old: Json, new: Json) -> Difference:
+        changed = [key for key in old.keys() | new.keys() if key[:2] != "__" and old.get(key) != new.get(key)]
+        if "clusterIdentifier" in old and "clusterIdentifier" in new:
+            return Difference(changed, [key for key in changed if key == "clusterIdentifier"])
+        moved = any(key in changed for key in _FOLLOWS_THE_CLUSTER) and _identity(old) != _identity(new)
+        return Difference(changed, [key for key in changed if moved and key in _FOLLOWS_THE_CLUSTER])
+
+    def configure(self, config: Json) -> None:
+        self._config = config
+
+    @functools.cached_property
+    def _cluster(self) -> Cluster:
+        return _cluster_of(self._config)
+
+    def check(self, resource: Resource, old: Json, new: Json) -> tuple[Json, list[str]]:
+        group, _, kind = resource.token.removeprefix("kubernetes:").replace("/", ":").split(":")
+        kind = kind.removesuffix("Patch")
+        if group in _BUILT_IN_GROUPS or group.endswith(".k8s.io") or (group == "core" and kind not in _CORE_KINDS):
+            known = f"{', '.join(_CORE_KINDS)}, their patches, and custom resources"
+            return new, [f"The sandbox's stand-in kubernetes plugin has no {resource.token}. It has {known}."]
+        metadata = new.get("metadata", {})
+        if metadata == UNKNOWN:
+            return new, []
+        if "name" not in metadata:
+            if _is_patch(resource):
+                return new, ["patch resources require the `.metadata.name` field to be set"]
+            name = _name(old) if _annotations(old).get(_AUTONAMED) else f"{resource.name}-{secrets.token_hex(4)}"
+            metadata |= {"name": name, "annotations": _annotations(new) | {_AUTONAMED: "true"}}
+        if kind != "Namespace" and self._config.get("namespace"):
+            metadata.setdefault("namespace", self._config["namespace"])
+        return new | {"metadata": metadata}, []
+
+    def diff(self, resource: Resource, state: Json, old: Json, new: Json) -> Difference:
+        changed = [key for key in old.keys() | new.keys() if old.get(key) != new.get(key)]
+        replacing = ["metadata"] if _place(old) != _place(new) else []
+        # The real plugin replaces a config map whose data changes, so that the pods that use it restart.
+        if resource.token.endswith(":ConfigMap") and not self._on("enableConfigMapMutable", "ENABLE_CONFIGMAP_MUTABLE"):
+            replacing += [key for key in changed if key in ("data", "binaryData")]
+        same_name = _place(old) == _place(new) and not _annotations(new).get(_AUTONAMED)
+        return Difference(changed, replacing, delete_first=bool(replacing and same_name))
+
+    def create(self, resource: Resource, inputs: Json, preview: bool) -> tuple[str, Json]:
+        if preview:
+            return "", inputs
+        patch = _is_patch(resource)
+        upsert = patch or self._on("upsertExistingObjects", "UPSERT_EXISTING_OBJECTS")
+        if not upsert and self._find(inputs):
+            raise Refusal(f'resource "{self._id(inputs)}" was not successfully created: it already exists')
+        manager = _annotations(inputs).get("pulumi.com/patchFieldManager")
+        return self._id(inputs), self._apply(inputs, manager or f"pulumi-kubernetes-{secrets.token_hex(4)}")
+
+    def read(self, resource: Resource, state: Json, inputs: Json) -> tuple[str, Json, Json] | None:
+        known = inputs or _from_id(resource)
+        try:
+            live = self._find(known)
+        except Unreachable:
+            if self._on("deleteUnreachable", "DELETE_UNREACHABLE"):
+                return None
+            raise
+        if not live:
+            return None
+        seen = _restricted(live, known)
+        return resource.id, live | {_APPLIED: seen, _MANAGER: state.get(_MANAGER, "pulumi-kubernetes")}, seen
+
+    def update(self, resource: Resource, state: Json, inputs: Json, preview: bool) -> Json:
+        return state | inputs if preview else self._apply(inputs, state[_MANAGER])
+
+    def delete(self, resource: Resource, state: Json) -> None:
+        inputs = state[_APPLIED]
+        try:
+            if not self._find(inputs):
+                return
+        except Unreachable:
+            if self._on("deleteUnreachable", "DELETE_UNREACHABLE"):
+                return
+            raise
+        if _is_patch(resource):
+            # To apply no fields gives up those that only this manager owns.
+            metadata = {key: value for key, value in inputs["metadata"].items() if key in ("name", "namespace")}
+            self._apply({key: inputs[key] for key in ("apiVersion", "kind")} | {"metadata": metadata}, state[_MANAGER])
+            return
+        _checked(*self._cluster.call("DELETE", self._path(inputs), {"propagationPolicy": "Foreground"}))
+        deadline = time.monotonic() + 600
+        while self._find(inputs):
+            if time.monotonic() > deadline:
+                raise Refusal(f"timed out waiting for {resource.id} to be deleted")
+            time.sleep(0.2)
+
+    def _apply(self, inputs: Json, manager: str) -> Json:
+        forced = _annotations(inputs).get("pulumi.com/patchForce") == "true"
+        force = "&force=true" if forced or self._on("enablePatchForce", "ENABLE_PATCH_FORCE") else ""
+        path = f"{self._path(inputs)}?fieldManager={quote(manager)}&fieldValidation=Strict{force}"
+        status, answer = self._cluster.call("PATCH", path, inputs)
+        # Like the real plugin, it gives a namespace or a kind that is still being made a few seconds.
+        for pause in (0.25, 0.5, 1, 2):
+            if status == 404:
+                time.sleep(pause)
+                status, answer = self._cluster.call("PATCH", path, inputs)
+        if status == 409:
+            raise Refusal(f"Server-Side Apply field conflict detected: {answer.get('message')}")
+        return _checked(status, answer) | {_APPLIED: inputs, _MANAGER: manager}
+
+    def _find(self, inputs: Json) -> Json | None:
+        status, answer = self._cluster.call("GET", self._path(inputs))
+        return None if status == 404 else _checked(status, answer)
+
+    def _path(self, inputs: Json) -> str:
+        version, kind = inputs["apiVersion"], inputs["kind"]
+        scope = "" if kind == "Namespace" else f"/namespaces/{quote(self._namespace(inputs), safe='')}"
+        return (
+            f"/{'apis' if '/' in version else 'api'}/{version}{scope}/{kind.lower()}s/{quote(_name(inputs), safe='')}"
+        )
+
+    def _namespace(self, inputs: Json) -> str:
+        return str(inputs["metadata"].get("namespace") or self._cluster.namespace)
+
+    def _id(self, inputs: Json) -> str:
+        return _name(inputs) if inputs["kind"] == "Namespace" else f"{self._namespace(inputs)}/{_name(inputs)}"
+
+    def _on(self, setting: str, variable: str) -> bool:
+        return str(self._config.get(setting, os.environ.get(f"PULUMI_K8S_{variable}"))).lower() == "true"
+
+
+def _cluster_of(config: Json) -> Cluster:
+    return Cluster(config.get("kubeconfig") or os.environ.get("KUBECONFIG", ""), config.get("context"))
+
+
+def _identity(config: Json) -> object:
+    """What tells one cluster from another, without `cluster_identifier`. An unknown one differs from any other."""
+    return object() if has_unknown(config) else _cluster_of(config).identity
+
+
+def _checked(status: int, answer: Json) -> Json:
+    if status >= 300:
+        raise Refusal(f"the Kubernetes API server reported {status}: {answer.get('message')}")
+    return answer
+
+
+def _is_patch(resource: Resource) -> bool:
+    return resource.token.endswith("Patch")
+
+
+def _from_metadata(inputs: Json, key: str) -> Any:
+    metadata = inputs.get("metadata", {})
+    return metadata.get(key) if isinstance(metadata, dict) else UNKNOWN
+
+
+def _name(inputs: Json) -> str:
+    return str(_from_metadata(inputs, "name"))
+
+
+def _place(inputs: Json) -> tuple[str, str]:
+    return _name(inputs), _from_metadata(inputs, "namespace") or "default"
+
+
+def _annotations(inputs: Json) -> Json:
+    annotations = _from_metadata(inputs, "annotations")
+    return annotations if isinstance(annotations, dict) else {}
+
+
+def _from_id(resource: Resource) -> Json:
+    _, version, kind = resource.token.split(":")
+    namespace, _, name = resource.id.rpartition("/")
+    metadata = {"name": name} | ({"namespace": namespace} if namespace else {})
+    return {"apiVersion": version.removeprefix("core/"), "kind": kind.removesuffix("Patch"), "metadata": metadata}
+
+
+def _restricted(live: Any, inputs: Any) -> Any:
+    """The live values of the fields that the inputs set."""
+    if not (isinstance(live, dict) and isinstance(inputs, dict)):
+        return live
+    return {key: _restricted(live.get(key, value), value) for key, value in inputs.items() if key in live or not value}
+
+
+if __name__ == "__main__":
+    serve(Kubernetes())

@@ -1,0 +1,7 @@
+"""The error that the sandbox shows to its user."""
+
+
+class SandboxError(Exception):
+    """The sandbox cannot start or go on. The text says why, and what to do."""
+
+    exit_code = 2

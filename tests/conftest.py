@@ -1,0 +1,63 @@
+"""Fixtures for the tests that run the real Pulumi CLI. Nothing here is imported or started until a test asks."""
+
+import contextlib
+import itertools
+import os
+import shutil
+
+import pytest
+
+
+def pytest_configure(config):
+    config.addinivalue_line(
+        "markers", "kubernetes_plugin: writes through pulumi-kubernetes, with the real plugin if one is named"
+    )
+
+
+@pytest.fixture(scope="session")
+def thrifty_environ(tmp_path_factory):
+    from support.project import thrifty_environment
+
+    return thrifty_environment(tmp_path_factory.mktemp("thrift"))
+
+
+@pytest.fixture
+def make_project(request, tmp_path, thrifty_environ):
+    """`make_project(snapshot=None, **sandbox_options)` opens a project until the end of the test."""
+    from support.project import Project
+
+    numbers = itertools.count()
+    real_plugin = request.node.get_closest_marker("kubernetes_plugin") and os.environ.get(
+        "STEADY_GKE_KUBERNETES_PLUGIN"
+    )
+
+    def make(snapshot=None, **options):
+        root = tmp_path / f"project-{next(numbers)}"
+        if snapshot:
+            shutil.copytree(snapshot, root, ignore=shutil.ignore_patterns("run-*", "*:0"))
+        elif real_plugin:
+            options.setdefault("kubernetes", "real")
+        return projects.enter_context(Project(root, thrifty_environ, **options))
+
+    with contextlib.ExitStack() as projects:
+        yield make
+
+
+@pytest.fixture
+def project(request, make_project):
+    marker = request.node.get_closest_marker("sandbox")
+    return make_project(**(marker.kwargs if marker else {}))
+
+
+@pytest.fixture(scope="session")
+def snapshot_of(tmp_path_factory, thrifty_environ):
+    """`snapshot_of(prepare, **sandbox_options)` freezes a project after `prepare(project)`, for `make_project`."""
+    from support.project import Project
+
+    def freeze(prepare, **options):
+        root = tmp_path_factory.mktemp("snapshot")
+        with Project(root, thrifty_environ, **options) as project:
+            prepare(project)
+        return root
+
+    return freeze
