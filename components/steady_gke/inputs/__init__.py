@@ -1,9 +1,11 @@
-"""The Terraform module's inputs: their names, types, defaults and rules. Everything here is pure."""
+"""The Terraform module's inputs: their names, types, defaults and rules. Nothing here talks to Google or Pulumi."""
 
 from steady_gke.inputs.args import ClusterArgs, NodePoolArgs
 from steady_gke.inputs.cluster import read_cluster, read_node_pool
 from steady_gke.inputs.reader import Settings
+from steady_gke.inputs.reference import json_schema
 from steady_gke.inputs.stack_config import read_clusters, read_stack
+from steady_gke.inputs.stack_file import load_stack_file
 from steady_gke.inputs.tfvars import load_tfvars
 from steady_gke.inputs.topics.pool import PoolArgs
 
@@ -12,6 +14,8 @@ __all__ = [
     "NodePoolArgs",
     "PoolArgs",
     "Settings",
+    "json_schema",
+    "load_stack_file",
     "load_tfvars",
     "read_cluster",
     "read_clusters",

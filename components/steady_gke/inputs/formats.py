@@ -86,9 +86,16 @@ def _name_server(text: str) -> str:
 
 
 def timestamp(text: str) -> str:
-    _require(re.fullmatch(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)", text.upper(), re.ASCII))
-    datetime.fromisoformat(text.upper())
-    return text.upper().replace(" ", "T")
+    # Pulumi hands over an unquoted time as Go prints it: 2030-01-05 02:00:00 +0000 UTC.
+    found = re.fullmatch(
+        r"(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d(?:\.\d+)?) ?(?:Z|([+-]\d\d):?(\d\d)(?: \S+)?)", text.upper(), re.ASCII
+    )
+    if not found:
+        raise ValueError
+    day, time, hours, minutes = found.groups()
+    offset = f"{hours}:{minutes}" if hours and (hours, minutes) != ("+00", "00") else "Z"
+    datetime.fromisoformat(f"{day}T{time}{offset}")
+    return f"{day}T{time}{offset}"
 
 
 def _version(text: str) -> str:

@@ -41,20 +41,20 @@ class View:
         return [View(item) for item in self.settings[name]]
 
     def error(self, name: str, message: str) -> Finding:
-        return self._finding(name, message, "error")
+        return self.finding(name, message, "error")
 
     def trap(self, name: str, message: str) -> Finding:
         """What the Terraform module lets pass: an error, but with `adopt` a warning."""
-        return self._finding(name, message, "trap")
+        return self.finding(name, message, "trap")
 
     def warning(self, name: str, message: str) -> Finding:
-        return self._finding(name, message, "warning")
+        return self.finding(name, message, "warning")
 
     def note(self, name: str, message: str) -> Finding:
         """Where we build something else than the module did: a warning, and only with `adopt`."""
-        return self._finding(name, message, "note")
+        return self.finding(name, message, "note")
 
-    def _finding(self, name: str, message: str, severity: Severity) -> Finding:
+    def finding(self, name: str, message: str, severity: Severity) -> Finding:
         return Finding(Problem(join(self.settings.path, name), message), severity)
 
 

@@ -1,2 +1,6 @@
-CLUSTER_CHECKS = ()
-LONE_POOL_CHECKS = ()
+"""Rules that span several inputs. Each check is small, because it stops at the first input that is not known."""
+
+from steady_gke.inputs.checks import cluster, needs, network, per_pool, pool
+
+CLUSTER_CHECKS = (*cluster.CHECKS, *network.CHECKS, *needs.CLUSTER_CHECKS, *per_pool.CHECKS, pool.every_pool)
+LONE_POOL_CHECKS = (*pool.CHECKS, *pool.LONE_CHECKS)

@@ -1,0 +1,208 @@
+"""Checks of a cluster's place, versions, maintenance, observability, identity and autoscaling."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from typing import Any
+
+from steady_gke.data import dig
+from steady_gke.inputs.checks.common import fits_labels, in_order, one_batch_size, overrides_of, version_below
+from steady_gke.inputs.derive import names_components, region_of
+from steady_gke.inputs.schema import fields_of
+from steady_gke.inputs.topics.observability import ObservabilityArgs
+from steady_gke.inputs.validation import Finding, View
+from steady_gke.inputs.variants import AUTOPILOT, SAFER
+
+
+def cluster_region(v: View) -> str | None:
+    region: str | None = v["region"] if v["regional"] else next(map(region_of, v["zones"]), None)
+    return region
+
+
+def _named(v: View) -> Iterator[Finding]:
+    if not v["name"]:
+        yield v.error("name", "is required.")
+
+
+def _placed(v: View) -> Iterator[Finding]:
+    if v["regional"]:
+        if not v["region"]:
+            yield v.error("region", "is required. For a zonal cluster, set regional: false and zones.")
+    elif v["module"] in AUTOPILOT:
+        yield v.error("regional", "must be true: Autopilot clusters are regional.")
+    elif not v["zones"]:
+        yield v.error("zones", "needs one zone at least when regional is false. The first holds the control plane.")
+    elif v["region"] not in (None, cluster_region(v)):
+        yield v.trap("region", f"is ignored: a zonal cluster lives in {v['zones'][0]}. Remove it, or change zones.")
+
+
+def _zones_in_region(v: View) -> Iterator[Finding]:
+    for at, zone in enumerate(v["zones"]):
+        if cluster_region(v) not in (None, region_of(zone)):
+            yield v.error(f"zones[{at}]", f"{zone} is not in the cluster's region, {cluster_region(v)}.")
+
+
+def _labels(v: View) -> Iterator[Finding]:
+    yield from fits_labels(v, "cluster_resource_labels", v["cluster_resource_labels"], 63)
+
+
+def _overrides(v: View) -> Iterator[Finding]:
+    yield from overrides_of(v, "resourceLabels", {"name": "name", "nodePools": "node_pools"})
+    if dig(v["overrides"], "autopilot.enabled") is not None:
+        yield v.error("overrides.autopilot.enabled", "cannot be overridden. Use module.")
+
+
+def _services_range(v: View) -> Iterator[Finding]:
+    first = 27 if v["module"] in AUTOPILOT else 29
+    if version_below(v["kubernetes_version"], first) and v["ip_range_pods"] and not v["ip_range_services"]:
+        yield v.trap(
+            "ip_range_services", f"is required below version 1.{first}. Name a range, or raise kubernetes_version."
+        )
+
+
+def _channel(v: View) -> Iterator[Finding]:
+    channel = v["release_channel"]
+    if v["module"] in AUTOPILOT and channel in ("UNSPECIFIED", "EXTENDED"):
+        yield v.error("release_channel", f"cannot be {channel} on Autopilot. Use RAPID, REGULAR or STABLE.")
+    if channel == "UNSPECIFIED" and v["gke_auto_upgrade_config_patch_mode"]:
+        yield v.error("gke_auto_upgrade_config_patch_mode", "needs a release channel.")
+
+
+def _alpha(v: View) -> Iterator[Finding]:
+    if v["enable_kubernetes_alpha"]:
+        auto = v["cluster_autoscaling"]
+        managed = [("cluster_autoscaling.", v, auto), *(("", pool, pool) for pool in v.each("node_pools"))]
+        for prefix, owner, values in managed:
+            for key in ("auto_repair", "auto_upgrade"):
+                if values[key]:
+                    yield owner.error(prefix + key, "must be false with enable_kubernetes_alpha.")
+
+
+def _window(v: View) -> Iterator[Finding]:
+    start, end = v["maintenance_start_time"], v["maintenance_end_time"]
+    if not (end and v["maintenance_recurrence"]):
+        if "T" in start:
+            yield v.error("maintenance_start_time", "needs HH:MM, unless the end time and the recurrence are both set.")
+    elif "T" not in start:
+        yield v.error("maintenance_start_time", f"needs a full time, like {end}, for a recurring window.")
+    elif datetime.fromisoformat(end) <= datetime.fromisoformat(start):
+        yield v.error("maintenance_end_time", "must be after maintenance_start_time.")
+
+
+def _exclusions(v: View) -> Iterator[Finding]:
+    exclusions = v["maintenance_exclusions"]
+    total = [each for each in exclusions if each["exclusion_scope"] in (None, "NO_UPGRADES")]
+    if len(exclusions) > 20 or len(total) > 3:
+        yield v.error("maintenance_exclusions", "may hold 20 entries at most, and 3 that stop every upgrade.")
+    names = Counter(each["name"] for each in exclusions)
+    for each in v.each("maintenance_exclusions"):
+        if names[each["name"]] > 1:
+            yield each.error("name", "is also the name of another exclusion. Rename one.")
+        if datetime.fromisoformat(each["end_time"]) <= datetime.fromisoformat(each["start_time"]):
+            yield each.error("end_time", "must be after start_time.")
+
+
+def _components(v: View) -> Iterator[Finding]:
+    for name in ("logging_enabled_components", "monitoring_enabled_components"):
+        if v[name] and "SYSTEM_COMPONENTS" not in v[name]:
+            yield v.error(name, "must include SYSTEM_COMPONENTS.")
+
+
+def _services(v: View) -> Iterator[Finding]:
+    for name in ("logging_service", "monitoring_service"):
+        if v[name] not in (None, fields_of(ObservabilityArgs)[name].default()) and names_components(v):
+            yield v.trap(
+                name,
+                "is not sent beside a component list, cluster_telemetry_type or monitoring_enable_managed_prometheus "
+                "(which safer-cluster sets by default). Remove it, or set those to null.",
+            )
+
+
+def _autopilot(v: View) -> Iterator[Finding]:
+    if v["module"] not in AUTOPILOT:
+        return
+    if v["enable_tpu"]:
+        yield v.trap("enable_tpu", "has no effect on Autopilot, where a workload asks for TPUs itself. Remove it.")
+    always_on = {"dns_cache", "http_load_balancing", "horizontal_pod_autoscaling", "enable_vertical_pod_autoscaling"}
+    for name in sorted(always_on | {"identity_namespace"}):
+        if not v[name]:
+            yield v.trap(name, "cannot be turned off on Autopilot. Remove it.")
+
+
+def _group(v: View) -> Iterator[Finding]:
+    group = v["authenticator_security_group"]
+    if group and not group.startswith("gke-security-groups@"):
+        yield v.trap("authenticator_security_group", f"must be named gke-security-groups@{group.partition('@')[2]}.")
+
+
+def _metadata_server(v: View) -> Iterator[Finding]:
+    if v["node_metadata"] == "GKE_METADATA" and not v["identity_namespace"]:
+        yield v.error("node_metadata", "GKE_METADATA needs workload identity. Remove it, or set identity_namespace.")
+
+
+def _database_encryption(v: View) -> Iterator[Finding]:
+    if len(v["database_encryption"]) > 1:
+        yield v.error("database_encryption", "takes one entry at most.")
+    for each in v.each("database_encryption"):
+        if each["state"] == "DECRYPTED":
+            continue
+        if not each["key_name"]:
+            yield each.error("key_name", f"is required with state {each['state']}.")
+        elif cluster_region(v) not in (None, region_of(each["key_name"].split("/")[3])):
+            yield each.error("key_name", f"must be a key in the cluster's region, {cluster_region(v)}.")
+
+
+def _account(v: View) -> Iterator[Finding]:
+    name = "compute_engine_service_account" if v["module"] in SAFER else "service_account"
+    if not v["create_service_account"]:
+        if v[name] == "create":
+            yield v.error(name, "cannot be create while create_service_account is false.")
+    elif v[name] not in ("", "create"):
+        yield v.warning("create_service_account", f"makes an account, but nodes run as {name}. Set it to false.")
+
+
+def _auto_provisioning(v: View) -> Iterator[Finding]:
+    auto = View(v["cluster_autoscaling"])
+    yield from one_batch_size(auto)
+    if not auto["enabled"]:
+        return
+    for low, high in (("min_cpu_cores", "max_cpu_cores"), ("min_memory_gb", "max_memory_gb")):
+        yield from (
+            in_order(auto, low, high) if auto[high] else [auto.error(high, "must be above 0 once enabled is true.")]
+        )
+    for gpu in auto.each("gpu_resources"):
+        yield from in_order(gpu, "minimum", "maximum")
+
+
+def _idle_settings(v: View) -> Iterator[Finding]:
+    def sets(values: Mapping[str, Any], *names: str) -> bool:
+        return any(values[name] for name in names)
+
+    auto, ray = v["cluster_autoscaling"], v["ray_operator_config"]
+    if not auto["enabled"] and sets(auto, "max_cpu_cores", "max_memory_gb", "gpu_resources"):
+        yield v.warning("cluster_autoscaling", "has limits, which have no effect without enabled: true.")
+    if not ray["enabled"] and sets(ray, "logging_enabled", "monitoring_enabled"):
+        yield v.warning("ray_operator_config", "has no effect without enabled: true.")
+
+
+CHECKS = (
+    _named,
+    _placed,
+    _zones_in_region,
+    _labels,
+    _overrides,
+    _services_range,
+    _channel,
+    _alpha,
+    _window,
+    _exclusions,
+    _components,
+    _services,
+    _autopilot,
+    _group,
+    _metadata_server,
+    _database_encryption,
+    _account,
+    _auto_provisioning,
+    _idle_settings,
+)

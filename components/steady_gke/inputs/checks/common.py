@@ -1,0 +1,40 @@
+"""Checks that clusters and pools share."""
+
+from collections.abc import Iterator, Mapping, Sized
+
+from steady_gke.data import dig
+from steady_gke.inputs.formats import MARKS
+from steady_gke.inputs.validation import Finding, View
+
+
+def in_order(v: View, low: str, high: str) -> Iterator[Finding]:
+    if v[low] is not None and v[high] is not None and v[low] > v[high]:
+        yield v.error(low, f"is {v[low]}, which is above {high} ({v[high]}).")
+
+
+def one_batch_size(v: View) -> Iterator[Finding]:
+    if v["batch_percentage"] and v["batch_node_count"]:
+        yield v.error("batch_node_count", "cannot be set beside batch_percentage. Keep one.")
+
+
+def fits_labels(v: View, name: str, labels: Sized, limit: int) -> Iterator[Finding]:
+    if len(labels) > limit:
+        yield v.error(name, f"comes to {len(labels)} entries, but there is room for {limit}.")
+
+
+def overrides_of(v: View, labels_path: str, ours: Mapping[str, str]) -> Iterator[Finding]:
+    """Overrides may not touch what tells steady-gke which thing is which."""
+    for field, use in ours.items():
+        if field in v["overrides"]:
+            yield v.error(f"overrides.{field}", f"cannot be overridden. Use {use}.")
+    labels = dig(v["overrides"], labels_path, {})
+    if not isinstance(labels, Mapping):
+        yield v.error(f"overrides.{labels_path}", "needs a map of keys and values.")
+        return
+    for mark in MARKS:
+        if mark in labels:
+            yield v.error(f"overrides.{labels_path}.{mark}", "is a label that steady-gke keeps to tell what it owns.")
+
+
+def version_below(version: str | None, minor: int) -> bool:
+    return version is not None and version != "latest" and int(version.split(".")[1]) < minor

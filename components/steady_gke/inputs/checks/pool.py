@@ -1,0 +1,165 @@
+"""Checks of one pool: by itself, and against its cluster."""
+
+from collections.abc import Iterator
+
+from steady_gke.inputs.checks.cluster import cluster_region
+from steady_gke.inputs.checks.common import in_order, one_batch_size, overrides_of
+from steady_gke.inputs.checks.needs import POOL_CHECKS
+from steady_gke.inputs.checks.per_pool import long_tags, node_totals
+from steady_gke.inputs.derive import POOL_LISTS, region_of
+from steady_gke.inputs.per_pool import lone_node_values
+from steady_gke.inputs.schema import fields_of
+from steady_gke.inputs.topics.nodes import LINUX_ONLY, PER_POOL
+from steady_gke.inputs.topics.pool import PoolKubeletArgs
+from steady_gke.inputs.validation import Finding, View, run
+
+_LOCAL_SSDS = (
+    "local_ssd_count",
+    "local_nvme_ssd_count",
+    "local_ssd_ephemeral_storage_count",
+    "local_ssd_ephemeral_count",
+)
+
+
+def _named(pool: View) -> Iterator[Finding]:
+    if not pool["name"]:
+        yield pool.error("name", "is required.")
+    elif pool["name_suffix"] and len(f"{pool['name']}-{pool['name_suffix']}") > 39:
+        yield pool.error("name_suffix", "makes the pool's name longer than 39 characters.")
+
+
+def _limits(pool: View) -> Iterator[Finding]:
+    if not pool["autoscaling"]:
+        return
+    if pool["total_min_count"] is None and pool["total_max_count"] is None:
+        yield from in_order(pool, "min_count", "max_count")
+        return
+    yield from in_order(pool, "total_min_count", "total_max_count")
+    if pool["total_max_count"] is None:
+        yield pool.trap("total_min_count", "needs total_max_count beside it.")
+    for key in ("min_count", "max_count"):
+        if pool.gave(key) and pool[f"total_{key}"] is None and pool[key]:
+            yield pool.trap(key, "cannot be mixed with a total_* limit. Use the pair for each zone, or the total pair.")
+    if pool.gave("max_count") and pool["total_max_count"] is not None:
+        yield pool.warning("max_count", "has no effect beside total_max_count. Remove it.")
+
+
+def _upgrades(pool: View) -> Iterator[Finding]:
+    yield from one_batch_size(pool)
+    if pool["strategy"] == "SURGE" and not pool["max_surge"] and not pool["max_unavailable"]:
+        yield pool.error("max_surge", "and max_unavailable cannot both be 0, or no node could be upgraded.")
+
+
+def _provisioning(pool: View) -> Iterator[Finding]:
+    if pool["spot"] and pool["preemptible"]:
+        yield pool.error("preemptible", "cannot be true beside spot. Keep one.")
+    reservation = pool["consume_reservation_type"]
+    if pool["queued_provisioning"]:
+        if reservation not in (None, "NO_RESERVATION"):
+            yield pool.trap("consume_reservation_type", "has no effect with queued_provisioning, which uses none.")
+    elif reservation == "SPECIFIC_RESERVATION":
+        for key in ("reservation_affinity_key", "reservation_affinity_values"):
+            if not pool[key]:
+                yield pool.error(key, "is required with SPECIFIC_RESERVATION.")
+
+
+def _disks(pool: View) -> Iterator[Finding]:
+    kinds = [key for key in _LOCAL_SSDS if pool[key]]
+    if len(kinds) > 1:
+        yield pool.error(kinds[1], f"cannot be set beside {kinds[0]}: a pool uses its local SSDs in one way.")
+    for key in ("provisioned_iops", "provisioned_throughput", "storage_pools", "enable_confidential_storage"):
+        if pool[key] and not pool["disk_type"].startswith("hyperdisk"):
+            yield pool.error(key, "needs a Hyperdisk. Set disk_type: hyperdisk-balanced.")
+
+
+def _image_gc(pool: View) -> Iterator[Finding]:
+    yield from in_order(pool, "image_gc_low_threshold_percent", "image_gc_high_threshold_percent")
+
+
+def _overrides(pool: View) -> Iterator[Finding]:
+    yield from overrides_of(pool, "config.labels", {"name": "name", "nodeCount": "node_count"})
+    if not isinstance(pool["overrides"].get("config", {}), dict):
+        yield pool.error("overrides.config", "needs a map of keys and values.")
+
+
+def _cpu_manager(pool: View) -> Iterator[Finding]:
+    if not pool.gave("cpu_manager_policy") and any(map(pool.gave, fields_of(PoolKubeletArgs))):
+        message = (
+            "was set to static by the Terraform module, as with any kubelet key. Write static to keep it for new nodes."
+        )
+        yield pool.note("cpu_manager_policy", message)
+
+
+def _in_region(pool: View, region: str | None) -> Iterator[Finding]:
+    for zone in pool["node_locations"]:
+        if region not in (None, region_of(zone)):
+            yield pool.error("node_locations", f"{zone} is not in the cluster's region, {region}.")
+
+
+def _image(pool: View, *, windows: bool) -> Iterator[Finding]:
+    if windows and not pool["image_type"].startswith("WINDOWS"):
+        yield pool.trap("image_type", "is a Linux image in a Windows pool. Remove it, or make this a Linux pool.")
+    if not windows and pool["image_type"].startswith("WINDOWS"):
+        yield pool.trap("image_type", "is a Windows image. Move the pool to windows_node_pools.")
+    elif not windows and pool["windows_node_config_os_version"]:
+        yield pool.trap("windows_node_config_os_version", "has no effect on a Linux pool. Remove it.")
+
+
+def _zones(pool: View, cluster: View) -> Iterator[Finding]:
+    yield from _in_region(pool, cluster_region(cluster))
+
+
+def _system(pool: View, cluster: View) -> Iterator[Finding]:
+    windows = any(pool.settings is each for each in cluster.settings["windows_node_pools"])
+    yield from _image(pool, windows=windows)
+    if windows and not pool.gave("image_type"):
+        yield pool.note("image_type", "was COS_CONTAINERD under the Terraform module. Write that to keep it.")
+
+
+def _metadata_server(pool: View, cluster: View) -> Iterator[Finding]:
+    if not pool.gave("node_metadata"):
+        return
+    if pool["node_metadata"] == "GKE_METADATA" and not cluster["identity_namespace"]:
+        yield pool.error("node_metadata", "GKE_METADATA needs workload identity, but identity_namespace is null.")
+    if cluster["node_metadata"] == "UNSPECIFIED" != pool["node_metadata"]:
+        yield pool.note(
+            "node_metadata", "was dropped by the Terraform module here. Remove it to keep the pool as it is."
+        )
+
+
+def _inherited(pool: View, cluster: View) -> Iterator[Finding]:
+    for key, kept in (("boot_disk_kms_key", "null"), ("logging_variant", "DEFAULT")):
+        if not pool.gave(key) and cluster[key] not in (None, kept):
+            yield pool.note(
+                key, f"follows the cluster's, which it did not under the Terraform module. Write {kept} to keep that."
+            )
+
+
+def _lone_place(pool: View) -> Iterator[Finding]:
+    yield from _in_region(pool, region_of(pool["location"]))
+
+
+def _lone_system(pool: View) -> Iterator[Finding]:
+    yield from _image(pool, windows=pool["windows"])
+    for key in LINUX_ONLY.values() if pool["windows"] else ():
+        if pool[key]:
+            yield pool.error(key, "has no effect on a Windows pool. Remove it.")
+
+
+def _lone_nodes(pool: View) -> Iterator[Finding]:
+    nodes = lone_node_values(pool.settings)
+    shaky = pool.settings.unknown | pool.settings.broken
+    yield from node_totals(pool, nodes, {key: key for key in PER_POOL.values() if key not in shaky})
+    if pool["cluster_name"] and pool["name"]:
+        yield from long_tags(pool, nodes["tags"], "with built_ins: false")
+
+
+CHECKS = (_named, _limits, _upgrades, _provisioning, _disks, _image_gc, _overrides, *POOL_CHECKS)
+LONE_CHECKS = (_lone_place, _lone_system, _lone_nodes)
+
+
+def every_pool(cluster: View) -> Iterator[Finding]:
+    for name in POOL_LISTS:
+        for pool in cluster.each(name):
+            yield from run((*CHECKS, _cpu_manager), pool)
+            yield from run((_zones, _system, _metadata_server, _inherited), pool, cluster)

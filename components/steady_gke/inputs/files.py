@@ -1,0 +1,33 @@
+"""Turning a user's file into text, within a limit."""
+
+import json
+from pathlib import Path
+
+from steady_gke.errors import InvalidInput, Problem
+
+
+def refusal(path: Path, message: str, line: int | None = None) -> InvalidInput:
+    return InvalidInput([Problem(place(path, line), message)])
+
+
+def place(path: Path, line: int | None) -> str:
+    return f"{path}, line {line}" if line else str(path)
+
+
+def read_text(path: Path, limit: int) -> str:
+    """The text of a UTF-8 or UTF-16 file, without its BOM and with plain line ends."""
+    try:
+        if path.exists() and not path.is_file():
+            raise refusal(path, "is not a file.")
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except (OSError, ValueError) as error:
+        raise refusal(path, f"cannot be read: {getattr(error, 'strerror', error)}.") from None
+    if len(data) > limit:
+        raise refusal(path, f"is larger than the limit of {limit // 1024} KiB.")
+    try:
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise refusal(path, "is neither UTF-8 nor UTF-16. Save it as UTF-8.", line) from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
