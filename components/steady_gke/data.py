@@ -15,6 +15,8 @@ UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
 MARK_LABEL = "steady-gke-owner"
 BOOTSTRAP_LABEL = "steady-gke-bootstrap"
 ROTATION_LABEL = "steady-gke-rotation"
+# On a rotated pool: the name that it had before it got a suffix.
+POOL_LABEL = "steady-gke-pool"
 
 
 def has_unknown(value: object) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from urllib.parse import urlsplit
 
 from steady_gke.data import Json, dig
 from steady_gke.desired.fields import nest, unique
@@ -86,6 +87,16 @@ def rules(settings: Settings, live_cluster: Json, subnets: Mapping[str, Json]) -
     return {name: _firewall(settings, name, peers) for name in rule_names(settings)}
 
 
+def identity(settings: Settings, name: str) -> Json:
+    """The fields of a rule that need nothing from Google."""
+    return {
+        "project": network_path(settings).split("/")[1],
+        "name": _RULES[name].name.format(settings["name"][:36]),
+        "network": network_path(settings),
+        "direction": "EGRESS" if _RULES[name].egress else "INGRESS",
+    }
+
+
 def _firewall(s: Settings, name: str, peers: Mapping[str, list[str | None]]) -> Json:
     rule, shadow, inside = _RULES[name], name.startswith("shadow"), name == "shadow_allow_inkubelet"
     ranges = unique(cidr for peer in rule.peers for cidr in peers[peer] if cidr)
@@ -97,11 +108,8 @@ def _firewall(s: Settings, name: str, peers: Mapping[str, list[str | None]]) -> 
     log = s["shadow_firewall_rules_log_config"] if shadow else None
     return nest(
         {
-            "project": network_path(s).split("/")[1],
-            "name": rule.name.format(s["name"][:36]),
+            **identity(s, name),
             "description": s["firewall_descriptions"].get(name, f"GKE cluster {s['name']}: {rule.purpose}"),
-            "network": network_path(s),
-            "direction": "EGRESS" if rule.egress else "INGRESS",
             # The rule that lets the inside through must match before the one that denies everybody.
             "priority": s["shadow_firewall_rules_priority"] - inside if shadow else s["firewall_priority"],
             "destinationRanges" if rule.egress else "sourceRanges": ranges,
@@ -130,15 +138,13 @@ def _peers(s: Settings, live: Json, subnets: Mapping[str, Json]) -> dict[str, li
         for each in found.get("secondaryIpRanges") or []
         if each.get("rangeName") in filter(None, names)
     ]
-    if s["module"] not in PRIVATE:
-        control_plane = f"{live['endpoint']}/32" if live.get("endpoint") else None
-    elif s["enable_private_nodes"] and s["private_endpoint_subnetwork"]:
+    if s["enable_private_nodes"] and s["private_endpoint_subnetwork"]:
         control_plane = subnet(s["private_endpoint_subnetwork"]).get("ipCidrRange")
+    elif s["module"] in PRIVATE or s["ip_endpoints_enabled"] is False:
+        control_plane = master_range(s) or subnet(s["subnetwork"]).get("ipCidrRange")
     else:
-        control_plane = master_range(s) or used[0][0].get("ipCidrRange")
-    if s["ip_endpoints_enabled"] is False and s["module"] not in PRIVATE:
-        # `endpoint` is then a DNS name, and the control plane sits in the nodes' subnet.
-        control_plane = used[0][0].get("ipCidrRange")
+        address = urlsplit(f"//{dig(live, 'endpoint', '')}").hostname
+        control_plane = f"{address}/32" if address else None
     return {
         "control plane": [control_plane],
         "nodes": [found.get("ipCidrRange") for found, _ in used],

@@ -37,9 +37,12 @@ class Change:
     effect: Effect
     inputs: tuple[str, ...]
 
+    @property
+    def transition(self) -> str:
+        return f"{self.path}: {_show(self.before)} -> {_show(self.after)}"
+
     def __str__(self) -> str:
-        values = f"{_show(self.before)} -> {_show(self.after)}"
-        return f"{self.path}: {values} ({self.effect.text}; from {', '.join(self.inputs)})"
+        return f"{self.transition} ({self.effect.text}; from {', '.join(self.inputs)})"
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,7 @@ class Call:
     body: Json
     effect: Effect
     changes: tuple[Change, ...]
-    purpose: str
+    purpose: str = "updating"
     """A few words for the progress line."""
 
 

@@ -1,0 +1,6 @@
+name: steady-gke
+description: GKE clusters from stack config
+runtime:
+  name: python
+  options:
+    virtualenv: .venv

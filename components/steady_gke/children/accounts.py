@@ -1,0 +1,91 @@
+"""The node account and its roles, and the fleet agent's, through pulumi-gcp."""
+
+from dataclasses import dataclass
+
+import pulumi
+import pulumi_gcp as gcp
+
+from steady_gke.children.family import Family
+from steady_gke.children.planned import Planned
+from steady_gke.children.values import Arguments
+from steady_gke.data import UNKNOWN, Json
+from steady_gke.desired import Grant, NodeAccount
+
+
+@dataclass(frozen=True)
+class MadeAccount:
+    resources: list[pulumi.Resource]
+    record: Json
+    """For the cluster's claim, which stops the account from being deleted under a cluster that stays."""
+
+
+def node_account(family: Family, args: Arguments[Planned], after: pulumi.Resource) -> MadeAccount | None:
+    if args.now.plan.node_account is None:
+        return None
+
+    def field(name: str, *inputs: str) -> pulumi.Output[str]:
+        return args.get(lambda planned: _field(planned, name, *inputs))
+
+    plain = _field(args.now, "email")
+    email, project = field("email"), args.get(lambda planned: planned.place["project"])
+    name, aliases = family.named_by_cloud("node-account", None if plain == UNKNOWN else plain, email)
+    account = gcp.serviceaccount.Account(
+        name,
+        project=project,
+        account_id=field("account_id"),
+        display_name=field("display_name", "service_account_display_name"),
+        description=field("description", "service_account_description"),
+        # Only a name that we generated can be ours from a run that was killed. A chosen one may be anybody's.
+        create_ignore_already_exists=args.get(lambda planned: _account(planned).generated_name or None),
+        opts=family.plugin_options(after, aliases=aliases),
+    )
+
+    def grant(each: Grant) -> pulumi.Resource:
+        what = "/".join(filter(None, (each.project, each.role)))
+        resolved = email.apply(lambda known: UNKNOWN if known == UNKNOWN else f"{known}/{what}")
+        name, aliases = family.named_by_cloud(what, None if plain == UNKNOWN else f"{plain}/{what}", resolved)
+        return gcp.projects.IAMMember(
+            name,
+            project=each.project or project,
+            role=each.role,
+            member=email.apply(lambda known: UNKNOWN if known == UNKNOWN else f"serviceAccount:{known}"),
+            opts=family.plugin_options(account, aliases=aliases),
+        )
+
+    grants = [grant(each) for each in _account(args.now).grants]
+    return MadeAccount([account, *grants], {"email": email, "urn": account.urn, "component": family.parent.urn})
+
+
+def _account(planned: Planned) -> NodeAccount:
+    assert planned.plan.node_account is not None
+    return planned.plan.node_account
+
+
+def _field(planned: Planned, name: str, *inputs: str) -> str:
+    account = _account(planned)
+    naming = planned.place.values() if account.generated_name else [planned.place["project"]]
+    if UNKNOWN in naming or planned.settings.unknown & {"service_account_name", *inputs}:
+        return UNKNOWN
+    return str(getattr(account, name))
+
+
+def fleet_agent(family: Family, args: Arguments[Planned], after: pulumi.Resource) -> list[pulumi.Resource]:
+    """Every cluster of the project that joins this fleet needs the same grants, so they outlive this one."""
+    if not args.now.plan.fleet_agent_roles:
+        return []
+    agent = gcp.projects.ServiceIdentity(
+        f"{family.name}/fleet-agent",
+        project=args.get(lambda planned: planned.known("fleet_project")),
+        service="gkehub.googleapis.com",
+        opts=family.plugin_options(after),
+    )
+    return [
+        gcp.projects.IAMMember(
+            f"{family.name}/fleet-agent/{role}",
+            project=args.get(lambda planned: planned.place["project"]),
+            role=role,
+            member=agent.email.apply(lambda email: f"serviceAccount:{email}"),
+            opts=family.plugin_options(retain_on_delete=True),
+        )
+        for role in args.now.plan.fleet_agent_roles
+    ]

@@ -1,0 +1,94 @@
+"""A cluster's firewall rules, through pulumi-gcp."""
+
+from typing import Any
+
+import pulumi
+import pulumi_gcp as gcp
+
+from steady_gke.children.family import Family
+from steady_gke.children.planned import Planned
+from steady_gke.children.resources import Access
+from steady_gke.children.values import Arguments, explained, unknown
+from steady_gke.data import UNKNOWN, Json
+from steady_gke.desired import firewalls
+
+# The inputs that the rules are built from.
+_INPUTS = frozenset(
+    {"project_id", "network_project_id", "network", "subnetwork", "private_endpoint_subnetwork", "ip_range_pods"}
+    | {"additional_ip_range_pods", "additional_ip_ranges_config", "master_ipv4_cidr_block", "firewall_priority"}
+    | {"firewall_inbound_ports", "firewall_descriptions", "shadow_firewall_rules_priority"}
+    | {"shadow_firewall_rules_log_config", "ip_endpoints_enabled", "enable_private_nodes"}
+)
+
+
+def firewall_rules(family: Family, args: Arguments[Planned], name: str, cluster_id: pulumi.Output[str]) -> Json:
+    """The rules by their names in the Terraform module's state."""
+    states = firewalls.rule_names(args.now.settings)
+    if not states:
+        return {}
+    lookup = Access(family, f"{name}/ranges", {"cluster_id": cluster_id, **_lookup_inputs(args)})
+    rules = pulumi.Output.all(args.later, lookup.addresses, lookup.ranges).apply(lambda found: _build(*found))
+    return {state: _firewall(family, args, state, rules, lookup) for state in states}
+
+
+def _lookup_inputs(args: Arguments[Planned]) -> Json:
+    def needed(planned: Planned) -> Any:
+        return UNKNOWN if planned.plan.unknown & _INPUTS else firewalls.subnets_needed(planned.settings)
+
+    def switches(planned: Planned) -> Json:
+        """A newly named range has to be looked up."""
+        settings = planned.settings
+        pools = [pool.body.get("networkConfig", {}).get("podRange") for pool in planned.plan.pools.values()]
+        more = [name for each in settings["additional_ip_ranges_config"] for name in each["pod_ipv4_range_names"]]
+        ranges = sorted(filter(None, {*settings["additional_ip_range_pods"], *pools, *more}))
+        return {**planned.address_switches, "ranges": ranges}
+
+    return {"endpoint": "auto", "subnets": args.get(needed), "switches": args.get(switches)}
+
+
+def _build(planned: Planned, addresses: Json, subnets: Json) -> pulumi.Input[Json]:
+    if planned.plan.unknown & _INPUTS:
+        return unknown()
+    with explained():
+        return firewalls.rules(planned.settings, addresses, subnets)
+
+
+def _firewall(
+    family: Family, args: Arguments[Planned], state: str, rules: pulumi.Output[Json], after: pulumi.Resource
+) -> pulumi.Resource:
+    def fixed(planned: Planned, key: str) -> str:
+        """What replaces a rule stays known in a preview that looks the ranges up again."""
+        if planned.plan.unknown & {"project_id", "network_project_id", "network"}:
+            return UNKNOWN
+        return str(firewalls.identity(planned.settings, state)[key])
+
+    def path(planned: Planned) -> str:
+        return UNKNOWN if fixed(planned, "name") == UNKNOWN else f"{fixed(planned, 'project')}/{fixed(planned, 'name')}"
+
+    def field(key: str) -> pulumi.Output[Any]:
+        return rules.apply(lambda built: built[state].get(key))
+
+    plain = path(args.now)
+    name, aliases = family.named_by_cloud(state, None if plain == UNKNOWN else plain, args.get(path))
+    return gcp.compute.Firewall(
+        name,
+        project=args.get(lambda planned: fixed(planned, "project")),
+        name=args.get(lambda planned: fixed(planned, "name")),
+        network=args.get(lambda planned: fixed(planned, "network")),
+        direction=firewalls.identity(args.now.settings, state)["direction"],
+        description=field("description"),
+        priority=field("priority"),
+        source_ranges=field("sourceRanges"),
+        destination_ranges=field("destinationRanges"),
+        source_tags=field("sourceTags"),
+        target_tags=field("targetTags"),
+        allows=field("allowed").apply(_protocols),
+        denies=field("denied").apply(_protocols),
+        log_config=field("logConfig").apply(lambda log: {"metadata": log["metadata"]} if log["enable"] else None),
+        # Its name is fixed, so a second one cannot exist beside it.
+        opts=family.plugin_options(after, aliases=aliases, delete_before_replace=True),
+    )
+
+
+def _protocols(entries: list[Json] | None) -> Any:
+    return entries and [{"protocol": entry["IPProtocol"], "ports": entry.get("ports")} for entry in entries]

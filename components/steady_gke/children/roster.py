@@ -1,0 +1,49 @@
+"""The units of work in one program, and which wait for which. The providers need it to let the others finish."""
+
+from collections.abc import Iterable
+from weakref import WeakKeyDictionary
+
+import pulumi
+from pulumi.runtime import settings
+
+from steady_gke.data import Json
+
+
+class Roster:
+    def __init__(self) -> None:
+        self._dependents: list[list[int]] = []
+
+    def add(self, after: Iterable[int] = ()) -> int:
+        unit = len(self._dependents)
+        self._dependents.append([])
+        for earlier in after:
+            self._dependents[earlier].append(unit)
+        return unit
+
+    def place(self, unit: int, *, last: bool) -> pulumi.Output[Json]:
+        """What a resource of this unit tells its provider. An `apply` runs only once the program has declared all."""
+        return pulumi.Output.from_input(None).apply(
+            lambda _: {
+                "finishes": str(unit) if last else "",
+                "blocks": [str(each) for each in self._downstream(unit)],
+                "total": len(self._dependents),
+                "parallel": settings.SETTINGS.parallel or 0,
+            }
+        )
+
+    def _downstream(self, unit: int) -> set[int]:
+        found, fringe = {unit}, [unit]
+        while fringe:
+            fresh = set(self._dependents[fringe.pop()]) - found
+            found |= fresh
+            fringe += fresh
+        return found
+
+
+# By root resource, because the Automation API runs many programs in one process.
+_rosters: WeakKeyDictionary[pulumi.Resource, Roster] = WeakKeyDictionary()
+
+
+def roster() -> Roster:
+    root = settings.get_root_resource()
+    return Roster() if root is None else _rosters.setdefault(root, Roster())

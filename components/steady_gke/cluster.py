@@ -1,0 +1,160 @@
+"""The Cluster component."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pulumi
+
+from steady_gke.children import accounts, firewalls, in_cluster, wanted
+from steady_gke.children.family import Family
+from steady_gke.children.outputs import ClusterOutputs, cluster_outputs
+from steady_gke.children.planned import Planned
+from steady_gke.children.resources import Access, ClusterClaim, ControlPlane, Ready
+from steady_gke.children.roster import roster
+from steady_gke.children.values import Arguments
+from steady_gke.data import Json, dig
+from steady_gke.inputs import ClusterArgs
+from steady_gke.node_pool import ClusterPool, NodePool, PoolSetting
+from steady_gke.providers.claims import claim_inputs
+from steady_gke.reconcile.rules import CLUSTER
+
+
+class Cluster(pulumi.ComponentResource, ClusterOutputs):
+    """A GKE cluster with its pools and its node account, from the inputs of the Terraform module.
+
+    The module's outputs are attributes. They resolve only once the cluster works.
+    """
+
+    node_pools: dict[str, NodePool]
+    outputs: dict[str, pulumi.Output[Any]]
+    """The outputs of this variant of the module, and `kubeconfig`, by name."""
+
+    def __init__(self, resource_name: str, args: ClusterArgs, opts: pulumi.ResourceOptions | None = None) -> None:
+        stack = pulumi.get_stack()
+        self._args = Arguments({"name": resource_name, **args}, lambda raw: Planned.read(raw, resource_name, stack))
+        now = self._args.now
+        if former := now.settings.get("renamed_from"):
+            opts = pulumi.ResourceOptions.merge(opts, pulumi.ResourceOptions(aliases=[pulumi.Alias(name=former)]))
+        super().__init__("steady-gke:index:Cluster", resource_name, None, opts)
+        self._args.get(lambda planned: wanted.announce_warnings(planned.settings, self))
+
+        self._family = Family.of(self, resource_name, opts, self._args.get(lambda p: p.place), now.plan.timeouts)
+        # With the cloud's name in theirs, a new name makes new children, and the old go only once those are ready.
+        self._prefix = f"{resource_name}/{now.plan.ref.name}"
+        self._policy = self._args.get(lambda planned: planned.policy(now))
+        self._protect = now.settings["deletion_protection"] or None
+        self._unit = roster().add()
+
+        self._claim, self._control_plane = self._declare_control_plane()
+        self._access = self._declare_access()
+        rules = firewalls.firewall_rules(self._family, self._args, self._prefix, self._control_plane.id)
+        pools = self._declare_pools([rules["intra_egress"]] if "intra_egress" in rules else [])
+        self.node_pools = dict(pools)
+        self._changes = [self._control_plane.converged, *(pools[name].resource.converged for name in sorted(pools))]
+        last_unit = roster().add([self._unit, *(pool.unit for pool in pools.values())])
+        contents = self._declare_contents(last_unit)
+
+        self._ready = Ready(
+            self._family,
+            self._prefix,
+            {
+                "cluster_id": self._control_plane.id,
+                "policy": self._policy,
+                "mark": self._claim.id,
+                "after": self._changes,
+            },
+            unit=last_unit,
+            last=True,
+            opts=self._family.options(self._access, *rules.values(), *contents, protect=self._protect),
+        )
+        live_pools = {name: pool.resource.live for name, pool in pools.items()}
+        self.outputs = cluster_outputs(self._args, self._ready, self._access, live_pools)
+        self.set_attributes(self.outputs)
+        self.register_outputs({"cluster_id": self.cluster_id})
+
+    def _declare_control_plane(self) -> tuple[ClusterClaim, ControlPlane]:
+        family, args, unit = self._family, self._args, self._unit
+        bodies = args.get(lambda planned: (planned.body, planned.pool_bodies))
+        gate = wanted.preflight(family, self._prefix, bodies, self._policy, unit=unit, has_outputs=args.has_outputs)
+        account = accounts.node_account(family, args, gate)
+        # The claim deletes a half-made cluster, so it must outlive nothing that the cluster needs.
+        needs = [gate, *(account.resources if account else ()), *accounts.fleet_agent(family, args, gate)]
+        remove_bootstrap_pool = args.now.plan.remove_bootstrap_pool
+        claimed = args.get(lambda planned: claim_inputs(CLUSTER, planned.body, remove_bootstrap_pool))
+        claim = ClusterClaim(
+            family,
+            self._prefix,
+            {
+                "policy": self._policy,
+                "digest": claimed["digest"],
+                "manages": claimed["manages"],
+                "node_account": account.record if account else None,
+            },
+            unit=unit,
+            opts=family.options(*needs),
+        )
+        control_plane = ControlPlane(
+            family,
+            self._prefix,
+            {
+                "policy": self._policy,
+                "mark": claim.id,
+                "revision": claim.revision,
+                "released": claim.released,
+                "body": args.get(lambda planned: planned.body),
+                "remove_bootstrap_pool": remove_bootstrap_pool,
+                "deletion_protection": bool(self._protect),
+            },
+            unit=unit,
+            last=True,
+            this_run={"secret": args.later.is_secret()},
+            opts=family.options(claim, *needs, protect=self._protect),
+        )
+        return claim, control_plane
+
+    def _declare_access(self) -> Access:
+        inputs = {
+            "cluster_id": self._control_plane.id,
+            "endpoint": self._policy["endpoint"],
+            "proxy": self._policy["proxy"],
+            "switches": self._args.get(lambda planned: planned.address_switches),
+        }
+        return Access(self._family, self._prefix, inputs, unit=self._unit)
+
+    def _declare_pools(self, after: Sequence[pulumi.Resource]) -> dict[str, ClusterPool]:
+        """GKE takes Windows and gVisor pools only once an ordinary one exists."""
+        plans = self._args.now.plan.pools
+        special = [name for name, pool in plans.items() if pool.windows or dig(pool.body, "config.sandboxConfig")]
+        ordinary = {name: self._declare_pool(name, after, ()) for name in plans if name not in special}
+        return ordinary | {name: self._declare_pool(name, after, list(ordinary.values())) for name in special}
+
+    def _declare_pool(self, name: str, after: Sequence[pulumi.Resource], pools: Sequence[ClusterPool]) -> ClusterPool:
+        setting = PoolSetting(
+            self._policy,
+            self._control_plane.id,
+            [*after, *(pool.resource for pool in pools)],
+            roster().add([self._unit, *(pool.unit for pool in pools)]),
+            self._claim.id,
+            self._args.get(lambda planned: _sorted(planned.body.get("locations"))),
+        )
+        plan = self._args.get(lambda planned: planned.plan.pools[name])
+        return ClusterPool(self._family, f"{self._prefix}/{name}", self._args.now.plan.pools[name], plan, setting)
+
+    def _declare_contents(self, unit: int) -> list[pulumi.Resource]:
+        now = self._args.now
+        if not now.writes_inside:
+            return []
+        inputs: Json = {
+            "cluster_id": self._control_plane.id,
+            "policy": self._policy.apply(lambda policy: {**policy, "needs_api": True}),
+            "after": self._changes,
+            "objects": [in_cluster.KUBE_DNS] if now.plan.kube_dns else [],
+        }
+        reachable = Ready(self._family, f"{self._prefix}/api", inputs, unit=unit)
+        provider = in_cluster.kubernetes_provider(self._family, self._prefix, self._access)
+        inside = in_cluster.Inside(provider, reachable, self._control_plane)
+        return in_cluster.config_maps(self._family, self._args, inside)
+
+
+def _sorted(zones: Any) -> Any:
+    return sorted(zones) if isinstance(zones, list) else zones

@@ -1,0 +1,126 @@
+"""The NodePool component."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pulumi
+
+from steady_gke import desired, inputs
+from steady_gke.children import wanted
+from steady_gke.children.family import Family
+from steady_gke.children.resources import Pool, PoolClaim
+from steady_gke.children.roster import roster
+from steady_gke.children.values import Arguments
+from steady_gke.data import Json
+from steady_gke.inputs import NodePoolArgs
+from steady_gke.providers.claims import claim_inputs
+from steady_gke.reconcile.rules import POOL
+
+_TYPE = "steady-gke:index:NodePool"
+
+
+@dataclass(frozen=True)
+class PoolSetting:
+    """What a pool is told of the cluster that it goes into."""
+
+    policy: pulumi.Output[Json]
+    cluster_id: pulumi.Input[str]
+    """Unknown to the engine when the cluster is replaced, which is how the replacement reaches the pool."""
+    after: Sequence[pulumi.Resource]
+    unit: int
+    cluster_mark: pulumi.Input[str] | None = None
+    cluster_zones: pulumi.Input[Any] = None
+    """GKE moves every pool when these change."""
+
+
+class NodePool(pulumi.ComponentResource):
+    """A node pool in an existing cluster. It is ready when its nodes are.
+
+    A change that GKE cannot make in place rotates it: a new pool is Ready before the old one is drained.
+    """
+
+    name: pulumi.Output[str]
+    """Its name in the cloud, which gains a suffix in a rotation."""
+    version: pulumi.Output[str]
+    instance_group_urls: pulumi.Output[list[str]]
+
+    def __init__(self, resource_name: str, args: NodePoolArgs, opts: pulumi.ResourceOptions | None = None) -> None:
+        def read(raw: Json) -> tuple[inputs.Settings, desired.PoolPlan]:
+            settings = inputs.read_node_pool(raw, path=resource_name)
+            return settings, desired.pool_plan(settings)
+
+        def place(settings: inputs.Settings, plan: desired.PoolPlan) -> Json:
+            parts = {"project": "project_id", "location": "location", "name": "cluster_name"}
+            return wanted.place(plan.ref, {part: name in settings.unknown for part, name in parts.items()})
+
+        def policy(settings: inputs.Settings, _: desired.PoolPlan) -> Json:
+            maybe_new = [settings["service_account"]] if "service_account" in arguments.now[0].unknown else []
+            return wanted.policy(settings, settings["kubernetes_endpoint"], new_accounts=maybe_new)
+
+        arguments = Arguments({"name": resource_name, **args}, read)
+        super().__init__(_TYPE, resource_name, None, opts)
+        arguments.get(lambda pair: wanted.announce_warnings(pair[0], self))
+        now, plan = arguments.now[1], arguments.get(lambda pair: pair[1])
+        family = Family.of(self, resource_name, opts, arguments.get(lambda pair: place(*pair)), now.timeouts)
+        name, unit, chosen = f"{resource_name}/{now.name}", roster().add(), arguments.get(lambda pair: policy(*pair))
+        bodies = plan.apply(lambda pool: (None, {pool.name: wanted.pool_body(pool)}))
+        gate = wanted.preflight(family, name, bodies, chosen, unit=unit, has_outputs=arguments.has_outputs)
+        self._declare(family, name, now, plan, PoolSetting(chosen, args["cluster_name"], [gate], unit))
+
+    def _declare(
+        self,
+        family: Family,
+        name: str,
+        now: desired.PoolPlan,
+        plan: pulumi.Output[desired.PoolPlan],
+        setting: PoolSetting,
+    ) -> None:
+        body, rotation = plan.apply(wanted.pool_body), plan.apply(wanted.pool_rotation)
+        claimed = pulumi.Output.all(plan, setting.cluster_zones).apply(
+            lambda found: claim_inputs(POOL, wanted.pool_body(found[0]), wanted.pool_rotation(found[0]), found[1])
+        )
+        shared = {
+            "pool": {"name": now.name, "cloud_name": now.cloud_name},
+            "policy": setting.policy,
+            "cluster_id": setting.cluster_id,
+        }
+        claim = PoolClaim(
+            family,
+            name,
+            {**shared, "digest": claimed["digest"], "manages": claimed["manages"]},
+            unit=setting.unit,
+            opts=family.options(*setting.after),
+        )
+        own = {"body": body, "rotation": rotation, "replacement": now.replacement, "cluster_mark": setting.cluster_mark}
+        self.resource = Pool(
+            family,
+            name,
+            {**shared, **own, "mark": claim.id, "revision": claim.revision, "released": claim.released},
+            unit=setting.unit,
+            last=True,
+            this_run={"secret": plan.is_secret()},
+            opts=family.options(claim, *setting.after),
+        )
+        live = self.resource.live
+        self.name = live.apply(lambda pool: pool["name"])
+        self.version = live.apply(lambda pool: pool.get("version", ""))
+        self.instance_group_urls = live.apply(lambda pool: pool.get("instanceGroupUrls", []))
+        self.register_outputs({"name": self.name})
+
+
+class ClusterPool(NodePool):
+    """One of a Cluster's `node_pools`. Its inputs were checked with the cluster's."""
+
+    def __init__(
+        self,
+        cluster: Family,
+        name: str,
+        now: desired.PoolPlan,
+        plan: pulumi.Output[desired.PoolPlan],
+        setting: PoolSetting,
+    ) -> None:
+        opts = pulumi.ResourceOptions(parent=cluster.parent)
+        pulumi.ComponentResource.__init__(self, _TYPE, name, None, opts)
+        self._declare(cluster.under(self, name, now.timeouts), name, now, plan, setting)
+        self.unit = setting.unit

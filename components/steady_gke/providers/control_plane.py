@@ -1,0 +1,97 @@
+"""The cluster itself, without its pools."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from steady_gke.data import UNKNOWN, Json
+from steady_gke.errors import Diagnosis, Failure, Kind
+from steady_gke.providers.base import BOARD, moved, policy_of, ref_of
+from steady_gke.providers.converging import Converging
+from steady_gke.providers.engine import EngineHost
+from steady_gke.reconcile import forecast, observe, removal
+from steady_gke.reconcile.cluster import converge_cluster
+from steady_gke.reconcile.drift import Sighting, look_at_cluster
+from steady_gke.reconcile.rules import CLUSTER, Change, Effect, widens_access
+from steady_gke.reconcile.specs import ClusterSpec
+
+_AFTER_REPLACEMENT = (
+    " The old cluster is already deleted. An old Pulumi CLI (3.125, for one) damages its state when this is rerun: "
+    "use a current one, or pass --disable-integrity-checking to that `pulumi up`."
+)
+_deleted_rows: set[str] = set()
+
+
+def cluster_spec(props: Json, asked: frozenset[str] = frozenset(), recorded: str | None = None) -> ClusterSpec:
+    remove = props["remove_bootstrap_pool"] is True
+    return ClusterSpec(ref_of(props), props["mark"], props["body"], asked, remove, policy_of(props), recorded)
+
+
+class ControlPlaneProvider(Converging):
+    inputs = ("policy", "mark", "revision", "released", "body", "remove_bootstrap_pool", "deletion_protection")
+
+    def on_diff(self, olds: Json, news: Json) -> list[str]:
+        if news["mark"] != olds["mark"] or moved(olds, news, "cluster"):
+            where = Change("location", olds["cluster"], news["cluster"], Effect.REPLACES_CLUSTER, _PLACING_INPUTS)
+            return self._replace(olds, news, [where], "mark")
+        if UNKNOWN in (news["body"], news["cluster"]) or not self.needs_converging(olds, news):
+            return []
+        forecast.refuse_unruled(CLUSTER, self.subject(olds), olds["body"], news["body"])
+        run, spec = self.reading(news), cluster_spec(news)
+        changes = run.read(lambda: forecast.cluster_changes(run.google, olds["body"], spec))
+        if replacing := [change for change in changes if change.effect is Effect.REPLACES_CLUSTER]:
+            return self._replace(olds, news, replacing, "body")
+        if olds.get("drift"):
+            sighting = run.read(lambda: look_at_cluster(run.google, cluster_spec(olds, recorded=olds["gke_id"])))
+            edited = {change.path for change in changes}
+            changes += [change for change in (sighting.drift if sighting else ()) if change.path not in edited]
+        if news["remove_bootstrap_pool"] is True and not olds["remove_bootstrap_pool"]:
+            changes.append(
+                Change("bootstrap pool", "kept", "deleted", Effect.ROLLS_NODES, ("remove_default_node_pool",))
+            )
+        self.announce(news, changes)
+        for sentence in widens_access(olds["body"], news["body"]):
+            EngineHost(news["row"]).warn(f"{self.subject(news)}: {sentence}")
+        return []
+
+    def _replace(self, olds: Json, news: Json, changes: Sequence[Change], key: str) -> list[str]:
+        # The stored value counts too, so that lifting the protection and replacing take two deliberate runs.
+        if olds["deletion_protection"] or news["deletion_protection"] is True:
+            raise Failure(
+                Diagnosis(
+                    Kind.PROTECTED,
+                    f"{self.subject(olds)} would have to be deleted and made anew, and deletion_protection is on.",
+                    evidence=tuple(change.transition for change in changes),
+                    inputs=tuple(dict.fromkeys(name for change in changes for name in change.inputs)),
+                    next_step="Put these inputs back. To replace the cluster and lose its workloads, first run "
+                    "`pulumi up` with `deletion_protection: false` and no other change.",
+                )
+            )
+        self.announce(olds, changes)
+        return [key]
+
+    def on_create(self, props: Json) -> tuple[str, Json]:
+        try:
+            outputs = self.outputs(props, None)
+        except Failure as failure:
+            if props["row"] not in _deleted_rows:
+                raise
+            raise Failure(
+                replace(failure.diagnosis, next_step=failure.diagnosis.next_step + _AFTER_REPLACEMENT)
+            ) from None
+        return f"{ref_of(props).path}#{outputs['gke_id']}", outputs
+
+    def converge(self, news: Json, olds: Json | None) -> Json:
+        spec = cluster_spec(news, self.asked(news, olds), olds["gke_id"] if olds else None)
+        live = converge_cluster(self.run(news, "update" if olds else "create"), spec, BOARD)
+        return {"gke_id": observe.identity(live) or spec.recorded or ""}
+
+    def look(self, props: Json) -> Sighting | None:
+        run = self.reading(props)
+        return run.read(lambda: look_at_cluster(run.google, cluster_spec(props, recorded=props["gke_id"])))
+
+    def on_delete(self, id_: str, props: Json) -> None:
+        removal.remove_cluster(self.run(props, "delete", "deleted"), ref_of(props), props["mark"], adopted_too=True)
+        _deleted_rows.add(props["row"])
+
+
+_PLACING_INPUTS = ("project_id", "region", "zones", "regional")

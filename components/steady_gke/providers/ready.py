@@ -1,0 +1,36 @@
+"""The resource that exists only while a cluster is usable. Outputs wait for it, and it guards against deletion."""
+
+from steady_gke.data import Json, dig
+from steady_gke.providers.access import FollowsCluster
+from steady_gke.providers.base import BOARD, policy_of, ref_of
+from steady_gke.reconcile.ready import await_cluster
+
+# The pools have outputs of their own, `masterAuth` may hold a client key, and the user's own text may be secret.
+_NOT_STORED = ("nodePools", "nodeConfig", "instanceGroupUrls", "masterAuth", "resourceLabels", "description")
+
+
+class ReadyProvider(FollowsCluster):
+    """Checks again whenever `after` changes. `objects` are Kubernetes paths that must exist.
+
+    The output `live` is the cluster as it was then. A refresh leaves it alone, or every auto-upgrade would be a diff.
+    """
+
+    inputs = ("cluster_id", "policy", "mark", "after", "objects")
+
+    def on_create(self, props: Json) -> tuple[str, Json]:
+        return ref_of(props).path, self._await(props, "create")
+
+    def on_update(self, olds: Json, news: Json) -> Json:
+        unchanged = all(olds.get(key) == news.get(key) for key in ("cluster_id", "after", "objects"))
+        return {} if unchanged else self._await(news, "update")
+
+    def on_read(self, props: Json) -> tuple[Json, Json] | None:
+        return None if self.find_cluster(props) is None else ({}, {})
+
+    def _await(self, props: Json, timeout: str) -> Json:
+        run, policy = self.run(props, timeout), policy_of(props)
+        live = await_cluster(
+            run, ref_of(props), policy, BOARD, mark=props.get("mark"), objects=props.get("objects", ())
+        )
+        kept = {key: value for key, value in live.items() if key not in _NOT_STORED}
+        return {"live": kept | {"masterAuth": {"clusterCaCertificate": dig(live, "masterAuth.clusterCaCertificate")}}}

@@ -1,0 +1,121 @@
+"""Known causes of failure, and how to tell them from Google's words."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+
+@dataclass(frozen=True)
+class Cause:
+    text: str
+    inputs: tuple[str, ...] = ()
+    next_step: str = ""
+    rerun_helps: bool = False
+
+
+STOCKOUT = Cause(
+    "Google has no machines of this kind left in {zone}.",
+    ("zones", "node_pools[].node_locations", "node_pools[].machine_type"),
+    "Run `pulumi up` again later, or with other zones or another machine type; it clears what never worked and "
+    "makes it anew. `pulumi destroy` removes it instead.",
+    rerun_helps=True,
+)
+QUOTA = Cause(
+    "The project is out of Compute Engine quota.",
+    ("node_pools[].machine_type", "node_pools[].min_count", "node_pools[].node_count", "node_pools[].disk_size_gb"),
+    "Raise the quota that Google names, or ask for fewer or smaller nodes (counts are per zone). Then `pulumi up`.",
+)
+RANGES = Cause(
+    "The subnet or its pod range has no addresses left for more nodes.",
+    ("subnetwork", "ip_range_pods", "default_max_pods_per_node", "node_pools[].max_pods_per_node"),
+    "Use a larger range, give the pool a `pod_range` of its own, or allow fewer pods per node. Then `pulumi up`.",
+)
+MISSING_GROUP = Cause(
+    "The Google group {group} does not exist, or GKE cannot see it.",
+    ("authenticator_security_group",),
+    "Create the group, or correct or remove the input. Then `pulumi up`.",
+)
+UNHEALTHY_NODES = Cause(
+    "Nodes did not become Ready. The usual reasons: no egress to Google's APIs or the control plane (firewall, "
+    "routes, Cloud NAT, Private Google Access); a node account that is disabled or lacks its roles; a full pod range; "
+    "an admission webhook that blocks system pods.",
+    ("service_account", "ip_range_pods", "workload_identity_after_create"),
+    "Fix that, and `pulumi up` waits again; nothing is replaced. If it only happens with workload identity on, "
+    "`workload_identity_after_create: true` creates without it and switches it on afterwards.",
+    rerun_helps=True,
+)
+NODE_ACCOUNT = Cause(
+    "The nodes' service account is missing or disabled, lacks its roles, or may not be used by the caller.",
+    ("service_account", "create_service_account", "node_pools[].service_account"),
+    "Check that the account exists and has roles/container.defaultNodeServiceAccount, and that the caller has "
+    "roles/iam.serviceAccountUser on it. Then `pulumi up`.",
+)
+API_OFF = Cause(
+    "{api} is switched off in the project that Google names.",
+    ("project_id",),
+    "Enable it (`gcloud services enable`), give it a few minutes, and run the command again.",
+)
+PERMISSION = Cause(
+    "The caller lacks {permission}.",
+    ("project_id",),
+    "Grant it, or use other credentials (docs/credentials.md lists what is needed). Then run the command again.",
+)
+KMS_KEY = Cause(
+    "GKE cannot use a Cloud KMS key.",
+    ("database_encryption", "boot_disk_kms_key"),
+    "Check that the key is enabled, is in the cluster's region, and that Google's service agent may use it. "
+    "Then `pulumi up`.",
+)
+ORG_POLICY = Cause(
+    "The organization policy {constraint} forbids this.",
+    next_step="Change the inputs to meet the policy, or have the project exempted. Then `pulumi up`.",
+)
+
+# The first match wins: an instance group's errors mention unhealthy nodes beside their real cause.
+_SIGNS = (
+    (STOCKOUT, r"GCE_STOCKOUT|ZONE_RESOURCE_POOL_EXHAUSTED|does not have enough resources available"),
+    (RANGES, r"IP_SPACE_EXHAUSTED|IP space of .* is exhausted|not have enough (available )?IP"),
+    (QUOTA, r"QUOTA_EXCEEDED|Insufficient \w+ quota|Quota '\w+' exceeded"),
+    (MISSING_GROUP, r"GAIA email lookup"),
+    (API_OFF, r"SERVICE_DISABLED|has not been used in project|API .*is (not enabled|disabled)"),
+    (ORG_POLICY, r"constraints/\w+\.\w+"),
+    (KMS_KEY, r"CLOUD_KMS_KEY|cryptoKeys/"),
+    (
+        NODE_ACCOUNT,
+        r"SERVICE_ACCOUNT_(DELETED|MISSING_PERMISSIONS)|Verify if principal exists|access to service account"
+        r"|service account .*(does not exist|disabled|deleted|not found)|serviceAccounts\.actAs",
+    ),
+    (UNHEALTHY_NODES, r"All cluster resources were brought up|nodes? out of \d+ (are|is|have|has) "),
+    (PERMISSION, r"PERMISSION_DENIED|Required .* permission"),
+)
+# Placeholder, the pattern that finds its value, and what to say without one.
+_DETAILS = {
+    "zone": (r"\b([a-z]+-[a-z]+\d+-[a-z])\b", "a zone of the cluster"),
+    "api": (r"\b((?!console|type)[a-z]+\.googleapis\.com)", "An API"),
+    "permission": (r"[\"']([a-z]+\.[a-zA-Z]+\.[a-zA-Z]+)[\"']", "a permission"),
+    "constraint": (r"(constraints/\w+\.\w+)", ""),
+    "group": (r"(gke-security-groups@[\w.-]+\w)", "for RBAC"),
+}
+
+
+def recognise(words: Iterable[str]) -> Cause | None:
+    """The row of the table that these words point to."""
+    text = "\n".join(words)
+    return next((cause for cause, sign in _SIGNS if re.search(sign, text, re.IGNORECASE)), None)
+
+
+def explain(words: Iterable[str]) -> Cause | None:
+    """The cause that these words point to, with the zone, API or permission that they name."""
+    quotes = tuple(words)
+    cause = recognise(quotes)
+    if cause is None:
+        return None
+    details = {
+        name: " and ".join(dict.fromkeys(re.findall(pattern, "\n".join(quotes)))) or fallback
+        for name, (pattern, fallback) in _DETAILS.items()
+    }
+    return replace(cause, text=cause.text.format(**details))
+
+
+def missing_group(group: str) -> Cause:
+    return replace(MISSING_GROUP, text=MISSING_GROUP.text.format(group=group))

@@ -1,0 +1,81 @@
+"""Deleting what carries our mark, and nothing else."""
+
+import json
+
+from steady_gke.data import ClusterRef, Json
+from steady_gke.errors import Diagnosis, Failure, Kind
+from steady_gke.reconcile import marks, observe
+from steady_gke.reconcile.operations import Operations, pool_of
+from steady_gke.reconcile.specs import Policy
+from steady_gke.reconcile.waiting import DONE, Run, Verdict, waiting
+
+
+def remove_cluster(run: Run, ref: ClusterRef, mark: str, *, adopted_too: bool) -> Json | None:
+    """Returns once reads say that it is gone; or returns the cluster, if it is not ours to delete."""
+    operations = Operations(run, ref, Policy())
+    kept: Json | None = None
+
+    def step() -> Verdict:
+        nonlocal kept
+        if pending := operations.follow():
+            return pending
+        operations.take_failure()
+        live = observe.cluster(run.google, ref, mark)
+        if live is None:
+            return DONE
+        label = marks.of_cluster(live)
+        if not marks.owns(mark, label) or (marks.is_adopted(label) and not adopted_too):
+            run.warn(f"{run.subject} is left as it is: this component did not make it, or no longer owns it.")
+            kept = live
+            return DONE
+        run.quote(*observe.complaints(live))
+        return _delete(operations, ref.path, live, None)
+
+    run.until(step)
+    return kept
+
+
+def remove_pools(run: Run, ref: ClusterRef, mark: str, *, adopted_too: bool, cluster_mark: str | None = None) -> None:
+    """`cluster_mark` is that of the pool's Cluster: an adoption counts only once the cluster carries it."""
+    operations = Operations(run, ref, Policy())
+
+    def step() -> Verdict:
+        if pending := operations.follow():
+            return pending
+        operations.take_failure()
+        cluster = observe.cluster(run.google, ref, cluster_mark)
+        if cluster is None:
+            return DONE
+        adoption_counts = adopted_too and (cluster_mark is None or marks.owns(cluster_mark, marks.of_cluster(cluster)))
+        for pool in observe.marked(observe.pools(run.google, ref, cluster, mark), mark):
+            if marks.is_adopted(marks.of_pool(pool)) and not adoption_counts:
+                run.warn(f"{run.subject} is left as it is: it was there before this stack.")
+                continue
+            run.quote(*observe.complaints(pool))
+            return _delete(operations, ref.pool_path(pool["name"]), pool, pool["name"])
+        return DONE
+
+    run.until(step)
+
+
+def _delete(operations: Operations, path: str, live: Json, pool: str | None) -> Verdict:
+    status = live.get("status")
+    if status in ("PROVISIONING", "STOPPING"):
+        running = operations.attach(lambda operation: pool_of(operation) == pool)
+        if running or status == "STOPPING":
+            return running or waiting("it is STOPPING")
+    return operations.delete(path, "deleting")
+
+
+def refuse_to_strand(cluster: Json, account: str, component_urn: str) -> None:
+    """A cluster that we leave standing must keep its node account, which Pulumi would delete next."""
+    if f'"{account}"' in json.dumps(cluster):
+        raise Failure(
+            Diagnosis(
+                Kind.PROTECTED,
+                f"Cluster {cluster.get('name')} stays, so its node account {account} must not be deleted.",
+                cause="Another component or stack has adopted the cluster, or its mark was taken off.",
+                next_step="Let go of what is left without deleting it: "
+                f"pulumi state delete --target-dependents '{component_urn}'",
+            )
+        )

@@ -1,0 +1,66 @@
+"""What a driver is asked to make true."""
+
+import hashlib
+from dataclasses import dataclass, field
+
+from steady_gke.data import ROTATION_LABEL, ClusterRef, Json
+
+
+@dataclass(frozen=True)
+class Policy:
+    """How to go about it. Changing any of this touches nothing in the cloud."""
+
+    readiness: str = "auto"
+    endpoint: str = "auto"
+    proxy: str | None = None
+    needs_api: bool = False
+    """Something must be written inside the cluster, so its API cannot be skipped."""
+    adopt: bool = False
+    recreate_failed: bool | None = None
+    preflight: bool = True
+    identity_after_create: bool = False
+    new_accounts: tuple[str, ...] = ()
+    """Accounts that this stack makes. Google may deny them for a while."""
+
+
+@dataclass(frozen=True)
+class ClusterSpec:
+    ref: ClusterRef
+    mark: str
+    body: Json
+    asked: frozenset[str] = frozenset()
+    """What earlier inputs managed and these do not: ours to reset."""
+    remove_bootstrap_pool: bool = False
+    policy: Policy = field(default_factory=Policy)
+    recorded: str | None = None
+    """GKE's id of the cluster that state lists; None until the cluster has been ready once."""
+
+
+@dataclass(frozen=True)
+class PoolSpec:
+    """One logical pool. It owns every cloud pool that carries its mark: two, during a rotation."""
+
+    ref: ClusterRef
+    name: str
+    cloud_name: str
+    mark: str
+    body: Json
+    asked: frozenset[str] = frozenset()
+    rotation: str = ""
+    replacement: str = "rotate"
+    policy: Policy = field(default_factory=Policy)
+    recorded: Json = field(default_factory=dict)
+    """The name and instance groups of the cloud pool that state lists; empty until it has been ready once."""
+    recorded_count: int | None = None
+    """The `nodeCount` that was last applied, for when the live size cannot be read."""
+
+    @property
+    def rotation_labels(self) -> dict[str, str]:
+        return {ROTATION_LABEL: hashlib.sha256(self.rotation.encode()).hexdigest()[:12]} if self.rotation else {}
+
+    def is_recorded(self, pool: Json) -> bool:
+        return bool(pool["name"] == self.recorded.get("name"))
+
+    def is_same_pool(self, pool: Json) -> bool:
+        """Not merely a later pool of the recorded name. A pool has no id, but its groups' names are random."""
+        return not set(self.recorded.get("instanceGroupUrls", ())).isdisjoint(pool.get("instanceGroupUrls", ()))
