@@ -18,7 +18,7 @@ from support.project import PATIENCE, Run
 CALL = """
 import json, os, sys, urllib.request
 def call(path, body=None):
-    headers = {"Authorization": "Bearer " + os.environ["GOOGLE_OAUTH_ACCESS_TOKEN"]}
+    headers = {"Authorization": "Bearer " + os.environ["GOOGLE_OAUTH_ACCESS_TOKEN"], "Content-Type": "application/json"}
     data = body and json.dumps(body).encode()
     return json.load(urllib.request.urlopen(urllib.request.Request(os.environ["STEADY_GKE_SANDBOX_URL"] + path, data, headers)))
 """  # noqa: E501

@@ -17,14 +17,14 @@ from steady_gke.sandbox.problems import SandboxError
 
 
 def test_the_clock_runs_at_its_speed_unless_paused():
-    clock = Clock(100, 60, iter([0, 1, 2, 5, 7, 8, 9, 10]).__next__)
+    clock = Clock(100, 60, iter([0, 1, 5, 7, 8, 9]).__next__)
     assert clock.now() == 160
     clock.pause()
     clock.pause()
     clock.resume()
-    assert clock.now() == 220
+    assert clock.now() == 160
     clock.resume()
-    assert clock.now() == 280
+    assert clock.now() == 220
 
 
 def test_the_cache_fills_once_and_forgets_an_interrupted_fill(tmp_path, monkeypatch):

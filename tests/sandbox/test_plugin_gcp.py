@@ -57,6 +57,7 @@ def create(gcp, token, inputs):
 
 
 @pytest.mark.parametrize("token", KINDS)
+@pytest.mark.filterwarnings("ignore:gcp.compute:DeprecationWarning")
 def test_knows_exactly_the_inputs_of_the_real_sdk(token):
     import pulumi_gcp
 

@@ -17,19 +17,19 @@ class Clock:
         self._pauses = 0
 
     def now(self) -> float:
-        return self._tick(0)
-
-    def pause(self) -> None:
-        self._tick(+1)
-
-    def resume(self) -> None:
-        self._tick(-1)
-
-    def _tick(self, pauses: int) -> float:
         with self._lock:
             real = self._real()
             if not self._pauses:
                 self._time += (real - self._read_at) * self._speed
             self._read_at = real
-            self._pauses += pauses
             return self._time
+
+    def pause(self) -> None:
+        """Stops at the last reading: at a high speed, the moment since then may already be minutes."""
+        with self._lock:
+            self._pauses += 1
+
+    def resume(self) -> None:
+        with self._lock:
+            self._pauses -= 1
+            self._read_at = self._real()

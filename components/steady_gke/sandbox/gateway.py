@@ -35,10 +35,10 @@ class Gateway:
     def note(self, cluster_path: str, request: Request, status: int, principal: str) -> None:
         """Logs a request that a real control plane answered. Its body stays out, as it may hold a secret."""
         write = request.method != "GET" and not request.path.endswith("/token") and not request.param("dryRun")
-        entry = LogEntry(self._now(), "kubernetes", request.method, request.path, write, status, write and status < 300)
-        entry.query, entry.principal, entry.cluster = dict(request.query), principal, cluster_path
         with self._lock:
             if not self._closed.is_set():
+                entry = LogEntry(self._now(), "kubernetes", request.method, request.path, write, status, status < 300)
+                entry.query, entry.principal, entry.cluster = dict(request.query), principal, cluster_path
                 self.cloud.log.append(entry)
                 self._record()
 

@@ -37,7 +37,7 @@ def lend_salt(file: Path, folder: Path) -> None:
     with (folder / "lent").open("a") as lent:
         print(file, file=lent)
     if not _LENT.search(text):
-        line = f"encryptionsalt: {SALT}\n".encode()
+        line = f"encryptionsalt: {SALT} # Lent by a running sandbox: do not commit.\n".encode()
         at = first.start() if (first := _FIRST_KEY.search(text)) else text.rfind(b"\n") + 1
         _overwrite(file, mark + text[:at] + line + text[at:])
 

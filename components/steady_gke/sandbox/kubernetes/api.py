@@ -25,12 +25,14 @@ class Api:
         context = ssl.create_default_context(cadata=authority.decode())
         self._pool = urllib3.HTTPSConnectionPool(LOOPBACK, port, ssl_context=context, maxsize=32, retries=False)
 
-    def call(self, method: str, path: str, body: Json | None = None, *, tolerate: tuple[int, ...] = ()) -> Any:
+    def call(
+        self, method: str, path: str, body: Json | None = None, *, tolerate: tuple[int, ...] = (), timeout: float = 60
+    ) -> Any:
         """A PATCH is a merge patch. Returns None for a tolerated status."""
         kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
         headers = {"Authorization": f"Bearer {self.token}", "Content-Type": kind, "User-Agent": "gke"}
         try:
-            response = self._pool.urlopen(method, path, json.dumps(body) if body else None, headers, timeout=30)
+            response = self._pool.urlopen(method, path, json.dumps(body) if body else None, headers, timeout=timeout)
         except urllib3.exceptions.HTTPError as error:
             raise ApiFailure(str(error)) from None
         if response.status in tolerate:

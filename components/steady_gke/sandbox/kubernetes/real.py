@@ -115,6 +115,8 @@ class RealPlane:
             port = probe.getsockname()[1]
         self._api = Api(port, self._authority.certificate, secrets.token_urlsafe())
         self._write_credentials()
+        for stale_socket in self._folder.glob("etcd*:0"):
+            stale_socket.unlink()
         self._launch("etcd", {"data-dir": "etcd", **_etcd_addresses()})
         self._launch("kube-apiserver", self._server_flags(port))
         while not self._answers():
@@ -128,7 +130,7 @@ class RealPlane:
 
     def _answers(self) -> bool:
         try:
-            self._api.call("GET", "/readyz")
+            self._api.call("GET", "/readyz", timeout=3)
             self._api.call("GET", "/api/v1/namespaces/kube-system")
             self._mirror = Mirror(self._api)
         except ApiFailure:

@@ -149,7 +149,7 @@ class _Service:
 
     def _configure(self, request: Any) -> Json:
         self._plugin.configure(_plain(request.args))
-        return {"supports_preview": True}  # Without accept_secrets, the engine keeps track of secrets for us.
+        return {"supportsPreview": True}  # Without acceptSecrets, the engine keeps track of secrets for us.
 
     def _check(self, request: Any) -> Json:
         inputs, problems = self._plugin.check(_resource(request), _plain(request.olds), _plain(request.news))
