@@ -7,7 +7,7 @@ import pulumi_gcp as gcp
 
 from steady_gke.children.family import Family
 from steady_gke.children.planned import Planned
-from steady_gke.children.values import Arguments
+from steady_gke.children.values import Arguments, detached
 from steady_gke.data import UNKNOWN, Json
 from steady_gke.desired import Grant, NodeAccount
 
@@ -53,7 +53,9 @@ def node_account(family: Family, args: Arguments[Planned], after: pulumi.Resourc
         )
 
     grants = [grant(each) for each in _account(args.now).grants]
-    return MadeAccount([account, *grants], {"email": email, "urn": account.urn, "component": family.parent.urn})
+    return MadeAccount(
+        [account, *grants], {"email": email, "urn": detached(account.urn), "component": detached(family.parent.urn)}
+    )
 
 
 def _account(planned: Planned) -> NodeAccount:

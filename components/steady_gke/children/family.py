@@ -8,7 +8,7 @@ import pulumi
 from pulumi import dynamic
 
 from steady_gke.children.roster import roster
-from steady_gke.children.values import explained, known_or
+from steady_gke.children.values import detached, explained, known_or
 from steady_gke.clients.connection import connection_from_config
 from steady_gke.data import Json
 from steady_gke.providers.base import THIS_RUN, Provider
@@ -100,7 +100,7 @@ class Child(dynamic.Resource):
         outputs = [key for key in type(self).__annotations__ if key not in inputs]
         props = {
             **dict.fromkeys(outputs),
-            "row": pulumi.create_urn(name, f"pulumi-python:{self._resource_type_name}", family.parent),
+            "row": detached(pulumi.create_urn(name, f"pulumi-python:{self._resource_type_name}", family.parent)),
             "connection": family.connection,
             "cluster": family.cluster,
             "timeouts": family.timeouts,

@@ -52,6 +52,11 @@ def unknown() -> pulumi.Output[Any]:
     return pulumi.Output(set(), value, is_known)
 
 
+def detached(urn: pulumi.Output[str]) -> pulumi.Output[Any]:
+    """The value alone. To depend on a component's URN would be to depend on all its children."""
+    return pulumi.Output.from_input(urn.future())
+
+
 def known_or(output: pulumi.Input[T], fallback: T) -> pulumi.Output[T]:
     return pulumi.Output.from_input(output).apply(
         lambda value: fallback if isinstance(value, Unknown) or value == UNKNOWN else value, run_with_unknowns=True
