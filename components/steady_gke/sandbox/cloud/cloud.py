@@ -1,0 +1,236 @@
+"""The model's one entry point. Every public method takes the lock and first applies whatever is due."""
+
+import contextlib
+import dataclasses
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Self
+
+from pydantic import TypeAdapter
+
+from steady_gke.sandbox.cloud import admin, controls, errors, routing, seeding, services
+from steady_gke.sandbox.cloud.container import completion, reading
+from steady_gke.sandbox.cloud.control_planes import ControlPlanes, InProcessControlPlanes, View
+from steady_gke.sandbox.cloud.faults import Fault, Faults, parse_fault
+from steady_gke.sandbox.cloud.hub import memberships, mesh
+from steady_gke.sandbox.cloud.iam import tokens
+from steady_gke.sandbox.cloud.injection import Injector
+from steady_gke.sandbox.cloud.kubernetes import api, view
+from steady_gke.sandbox.cloud.messages import DropConnection, Json, LogEntry, Request, Response
+from steady_gke.sandbox.cloud.model import Model
+from steady_gke.sandbox.cloud.state import State
+from steady_gke.sandbox.cloud.values import clone, present
+from steady_gke.sandbox.cloud.world import read_world
+
+
+@dataclasses.dataclass
+class _Dump:
+    time: float
+    world: Json
+    state: State
+    faults: list[Fault]
+    log: list[LogEntry]
+
+
+class Cloud:
+    """`now` gives simulated seconds since the epoch. A bad world or fault raises ValueError."""
+
+    def __init__(
+        self,
+        now: Callable[[], float],
+        *,
+        world: Mapping[str, Any] | None = None,
+        faults: Iterable[str] = (),
+        seed: int = 0,
+        control_planes: ControlPlanes | None = None,
+    ) -> None:
+        self._now = now
+        self._lock = threading.RLock()
+        planes = control_planes or InProcessControlPlanes()
+        active = Faults([parse_fault(spec) for spec in faults])
+        self._model = Model(read_world(world), State(seed=seed), active, planes, now())
+        self._injector = Injector(self._model)
+        self.log: list[LogEntry] = []
+        self.holding = False
+        seeding.populate(self._model)
+
+    @contextlib.contextmanager
+    def _current(self) -> Iterator[Model]:
+        with self._lock:
+            completion.finish_due(self._model, max(self._now(), self._model.now))
+            memberships.remove_due(self._model)
+            yield self._model
+
+    def advance(self) -> None:
+        with self._current():
+            pass
+
+    # Requests
+
+    def handle(self, request: Request) -> Response:
+        """Answers a request to /SERVICE/VERSION/..., or raises DropConnection."""
+        service, version, path = [*request.path.lstrip("/").split("/", 2), "", ""][:3]
+        with self._current() as model:
+            if (service, version) == ("sandbox", "v1"):
+                return admin.handle(self, request, path)
+            entry = LogEntry(model.now, service, request.method, path)
+            found = services.find(service, version, request.method, path)
+            entry.write = found[0].writes if found else request.method != "GET"
+            return self._exchange(entry, request, lambda: services.serve(model, request, entry, version, found))
+
+    def handle_kubernetes(self, cluster_path: str, request: Request, endpoint: str = "") -> Response:
+        """A light Kubernetes API. Raises DropConnection while `endpoint` (by default, every one) is out of reach."""
+        with self._current() as model:
+            entry = LogEntry(model.now, "kubernetes", request.method, request.path, cluster=cluster_path)
+            entry.write = api.is_write(request)
+            return self._exchange(entry, request, lambda: api.serve(model, request, entry, endpoint))
+
+    def _exchange(self, entry: LogEntry, request: Request, serve: Callable[[], Response]) -> Response:
+        state = self._model.state
+        entry.query, entry.quota_project = dict(request.query), request.header("x-goog-user-project")
+        entry.query.pop("access_token", None)
+        self.log.append(entry)
+        try:
+            if entry.service not in services.TAKE_CREDENTIALS:
+                entry.body = routing.parse_body(request)
+            self._injector.before(entry)
+            unfinished = len(state.unfinished)
+            try:
+                response = serve()
+                entry.applied = True
+            except errors.Refusal as refusal:
+                response = Response(refusal.code, refusal.body(entry.service))
+            started = state.operations[state.unfinished[-1]] if len(state.unfinished) > unfinished else None
+            response = self._injector.after(entry, Response(response.status, clone(response.body)), started)
+        except errors.Refusal as refusal:
+            response = Response(refusal.code, refusal.body(entry.service))
+        except DropConnection:
+            raise DropConnection(f"no answer to {entry.method} {entry.path}") from None
+        entry.status = response.status
+        self.holding |= response.held
+        return response
+
+    def release(self) -> None:
+        self.holding = False
+
+    # Control planes
+
+    def kubernetes_view(self) -> dict[str, View]:
+        with self._current() as model:
+            return {path: view.view_of(model, cluster) for path, cluster in model.state.clusters.items()}
+
+    def report_revisions(self, cluster_path: str, revisions: Sequence[Json]) -> dict[str, Json]:
+        """Takes all the hand-made ControlPlaneRevisions of a cluster, and gives each one's status by name."""
+        with self._current() as model:
+            cluster = model.state.clusters.get(cluster_path)
+            return mesh.reconcile_revisions(model, cluster, revisions) if cluster else {}
+
+    def locate(self, host: str) -> tuple[str, str] | None:
+        """The cluster that has this address, and which of its endpoints it is."""
+        with self._lock:
+            for path, endpoints in self._model.endpoints.items():
+                for kind in ("public", "private", "dns"):
+                    if getattr(endpoints, kind) == host:
+                        return path, kind
+            return None
+
+    # Tokens
+
+    def issue_token(self, principal: str = tokens.DEFAULT_PRINCIPAL, lifetime: float | None = None) -> str:
+        with self._current() as model:
+            return tokens.issue(model, principal, lifetime)
+
+    def authenticate(self, token: str) -> str | None:
+        with self._current() as model:
+            return tokens.principal_of(model, token)
+
+    # Faults, and edits by hand
+
+    @property
+    def faults(self) -> Sequence[Fault]:
+        return tuple(self._model.faults.active)
+
+    def add_fault(self, spec: str) -> None:
+        with self._current() as model:
+            model.faults.active.append(parse_fault(spec))
+
+    def remove_fault(self, name: str) -> None:
+        """Also ends what the fault keeps up: unhealthy nodes heal, and a stalled mesh goes on."""
+        removed = parse_fault(name).name
+        with self._current() as model:
+            model.faults.active = [fault for fault in model.faults.active if fault.name != removed]
+
+    def clear_faults(self) -> None:
+        with self._current() as model:
+            model.faults.active = []
+
+    def control(self, control: str, /, **arguments: Any) -> None:
+        """Does what Google or a colleague might do: see `controls`."""
+        with self._current() as model:
+            controls.run(model, control, arguments)
+
+    # Looking, without a request
+
+    def clusters(self) -> dict[str, Json]:
+        """By path. Each pool also has `_size`, its nodes per zone."""
+        with self._current() as model:
+            return {path: clone(reading.inspect(model, cluster)) for path, cluster in model.state.clusters.items()}
+
+    def cluster(self, name_or_path: str) -> Json | None:
+        with self._current() as model:
+            found = controls.find_cluster(model, name_or_path)
+            return clone(reading.inspect(model, found)) if found else None
+
+    def pool(self, cluster: str, name: str) -> Json | None:
+        pools = (self.cluster(cluster) or {}).get("nodePools", ())
+        return next((pool for pool in pools if pool["name"] == name), None)
+
+    def operations(self) -> list[Json]:
+        """GKE's operations so far, oldest first. `rolled_nodes` is None unless nodes were recreated."""
+        with self._current() as model:
+            begun = (operation for operation in model.state.operations.values() if operation.start <= model.now)
+            return [{**dataclasses.asdict(each), "done": each.end <= model.now} for each in begun]
+
+    def inventory(self) -> dict[str, list[str]]:
+        """The names of everything that exists, by kind. Compare two of these to find orphans."""
+        with self._current() as model:
+            state = model.state
+            return present(
+                clusters=sorted(state.clusters),
+                pools=sorted(
+                    f"{path}/nodePools/{name}" for path, each in state.clusters.items() for name in each.pools
+                ),
+                compute=sorted(state.compute),
+                accounts=sorted(state.accounts),
+                grants=sorted(f"{on} {grant}" for on, policy in state.policies.items() for grant in policy.works_at),
+                memberships=sorted(state.memberships),
+                features=sorted(state.features),
+                meshes=sorted(key for each in state.features.values() for key in each.body.get("membershipSpecs", ())),
+            )
+
+    # Keeping it between runs
+
+    def dump(self) -> Json:
+        """Plain JSON. `time` is the simulated time, from which the next run's clock should go on."""
+        with self._current() as model:
+            world = model.world.model_dump(mode="json", exclude={"live"})
+            return dataclasses.asdict(_Dump(model.now, world, model.state, model.faults.active, self.log))
+
+    @classmethod
+    def load(
+        cls,
+        data: Mapping[str, Any],
+        now: Callable[[], float],
+        *,
+        faults: Iterable[str] | None = None,
+        control_planes: ControlPlanes | None = None,
+    ) -> Self:
+        """`faults` replace the dumped ones, unless None. Data that is no dump raises ValueError."""
+        dump = TypeAdapter(_Dump).validate_python(clone(dict(data)))
+        cloud = cls(now, world=dump.world, faults=faults or (), control_planes=control_planes)
+        model = cloud._model
+        model.state, model.now, cloud.log = dump.state, dump.time, dump.log
+        if faults is None:
+            model.faults.active = dump.faults
+        model.endpoints = {path: model.planes.open(path) for path in model.state.clusters}
+        return cloud

@@ -1,0 +1,1 @@
+"""Google Kubernetes Engine. Its state is kept in the shape of v1beta1."""

@@ -1,0 +1,207 @@
+"""Things that happen to a cloud behind the caller's back: Google's automation, and colleagues in the console."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from steady_gke.sandbox.cloud import errors, projects, seeding
+from steady_gke.sandbox.cloud.container import cluster_settings, clusters, machines, operations, pool_settings
+from steady_gke.sandbox.cloud.hub import memberships
+from steady_gke.sandbox.cloud.iam import accounts
+from steady_gke.sandbox.cloud.kubernetes import pods
+from steady_gke.sandbox.cloud.kubernetes.store import Store
+from steady_gke.sandbox.cloud.messages import Json
+from steady_gke.sandbox.cloud.model import Model
+from steady_gke.sandbox.cloud.state import Cluster, Pool
+from steady_gke.sandbox.cloud.values import NEVER, clone, merge_patch, present, put
+from steady_gke.sandbox.cloud.world import Subnetwork, read_world
+
+
+def find_cluster(model: Model, name_or_path: str) -> Cluster | None:
+    found = [each for path, each in model.state.clusters.items() if name_or_path in (path, each.name)]
+    if len(found) > 1:
+        raise ValueError(f"Several clusters are named {name_or_path}. Give its whole path.")
+    return found[0] if found else None
+
+
+def _cluster(model: Model, name: str) -> Cluster:
+    if (cluster := find_cluster(model, name)) is None:
+        raise ValueError(f"There is no cluster {name}.")
+    return cluster
+
+
+def _pool(model: Model, cluster: str, name: str) -> Pool:
+    if (pool := _cluster(model, cluster).pools.get(name)) is None:
+        raise ValueError(f"The cluster {cluster} has no pool {name}.")
+    return pool
+
+
+def edit(model: Model, cluster: str, patch: Json, pool: str = "") -> None:
+    """Applies a JSON merge patch to a cluster or a pool, at once and whether or not GKE would allow it."""
+    owner = _cluster(model, cluster)
+    target: Cluster | Pool = _pool(model, cluster, pool) if pool else owner
+    body = clone(merge_patch(target.body, {**patch, "etag": model.draw(32)}))
+    (pool_settings.settle if pool else cluster_settings.settle)(owner, body)
+    target.body = body
+    clusters.announce(model, owner)
+
+
+def auto_upgrade(model: Model, cluster: str, version: str, pools: bool = True) -> None:
+    """Moves the control plane, and the pools unless told not to, to a version."""
+    owner = _cluster(model, cluster)
+    owner.body["currentMasterVersion"] = version
+    for pool in owner.pools.values() if pools else ():
+        pool.body["version"] = version
+    operations.start_own(model, owner, "UPGRADE_MASTER", 0)
+
+
+def autoscale(model: Model, cluster: str, pool: str, nodes: int | dict[str, int]) -> None:
+    """Sets the nodes per zone, as one number or by zone. GKE then reports that as the initial count."""
+    target = _pool(model, cluster, pool)
+    zones = target.body["locations"]
+    machines.resize(model, target, {zone: nodes if isinstance(nodes, int) else nodes.get(zone, 0) for zone in zones})
+    machines.boot(model, target.nodes, model.now - model.world.duration("NODE_READY"))
+    put(target.body, "initialNodeCount", target.size or None)
+
+
+def set_node_health(model: Model, cluster: str, pool: str, ready: bool, count: int | None = None) -> None:
+    """Makes a pool's nodes, or its first `count`, Ready or not."""
+    for node in _pool(model, cluster, pool).nodes[:count]:
+        node.ready_at, node.sick_until = model.now if ready else NEVER, 0
+
+
+def start_operation(
+    model: Model, cluster: str, type: str = "UPGRADE_MASTER", minutes: float = 5, pool: str = ""
+) -> None:
+    """Starts one of GKE's own operations, which changes nothing."""
+    if type.startswith(("CREATE_", "DELETE_")):
+        raise ValueError(f"{type} would change something. Use a request, or the control delete.")
+    operations.start_own(model, _cluster(model, cluster), type, minutes * 60, pool)
+
+
+def forget_operations(model: Model) -> None:
+    """Drops the finished operations, as GKE does after twelve days."""
+    model.state.operations = {name: model.state.operations[name] for name in model.state.unfinished}
+
+
+def delete(model: Model, cluster: str = "", pool: str = "", name: str = "") -> None:
+    """Removes a cluster or a pool; or by `name` an account, a membership, a feature or a Compute resource."""
+    state = model.state
+    if pool:
+        del _cluster(model, cluster).pools[_pool(model, cluster, pool).name]
+    elif cluster:
+        clusters.remove(model, _cluster(model, cluster))
+    elif name in state.accounts:
+        accounts.remove(model, name)
+    elif name in state.memberships:
+        memberships.remove(model, name)
+    elif not (state.compute.pop(name, None) or state.features.pop(name, None)):
+        raise ValueError(f"There is nothing named {name!r}.")
+
+
+def add_cluster(model: Model, path: str, body: Json) -> None:
+    """Adds a running cluster, given as a read would give it."""
+    if path in model.state.clusters:
+        raise ValueError(f"{path} exists.")
+    clusters.restore(model, path, clone(body))
+
+
+def add_group(model: Model, email: str) -> None:
+    """Makes a security group exist, also under the fault missing-group."""
+    model.state.groups.append(email)
+
+
+def add_account(model: Model, email: str) -> None:
+    """Makes a service account exist."""
+    accounts.add(model, email, {})
+
+
+def add_subnetwork(model: Model, **fields: Any) -> None:
+    """Adds or replaces a subnetwork, given as in a world."""
+    seeding.add_subnetwork(model, Subnetwork(**fields))
+
+
+def set_service(model: Model, project: str, service: str, enabled: bool) -> None:
+    """Switches an API on or off."""
+    projects.switch_service(model, project, service, enabled)
+
+
+def change_world(model: Model, **fields: Any) -> None:
+    """Replaces parts of the world: versions, quotas, denied_permissions, durations and the like."""
+    model.world = read_world({**dict(model.world), **fields})
+
+
+def expire_tokens(model: Model) -> None:
+    """Makes every token so far invalid."""
+    for token in model.state.tokens.values():
+        token.expires = model.now
+
+
+def add_workload(
+    model: Model,
+    cluster: str,
+    name: str,
+    replicas: int = 2,
+    min_available: int | None = None,
+    node_selector: dict[str, str] | None = None,
+    namespace: str = "default",
+) -> None:
+    """Adds a ReplicaSet's pods to the light Kubernetes API, and with `min_available` their disruption budget."""
+    store, labels = Store(model, _cluster(model, cluster)), {"app": name}
+    owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": name, "controller": True}
+    for _ in range(replicas):
+        metadata = {
+            "name": f"{name}-{model.draw(5)}",
+            "namespace": namespace,
+            "labels": labels,
+            "ownerReferences": [owner],
+        }
+        status = {"phase": "Pending", "startTime": "2000-01-01T00:00:00Z"}
+        store.write(
+            "pods",
+            {
+                "apiVersion": "v1",
+                "kind": "Pod",
+                "metadata": metadata,
+                "spec": present(nodeSelector=node_selector),
+                "status": status,
+            },
+        )
+    if min_available is not None:
+        spec = {"minAvailable": min_available, "selector": {"matchLabels": labels}}
+        budget = {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "spec": spec}
+        store.write(pods.BUDGETS, {**budget, "metadata": {"name": name, "namespace": namespace}})
+    pods.run_controllers(store)
+
+
+_ALL: tuple[Callable[..., None], ...] = (
+    add_account,
+    add_cluster,
+    add_group,
+    add_subnetwork,
+    add_workload,
+    auto_upgrade,
+    autoscale,
+    change_world,
+    delete,
+    edit,
+    expire_tokens,
+    forget_operations,
+    set_node_health,
+    set_service,
+    start_operation,
+)
+CONTROLS = {control.__name__.replace("_", "-"): control for control in _ALL}
+
+
+def run(model: Model, name: str, arguments: Json) -> None:
+    if (control := CONTROLS.get(name.replace("_", "-"))) is None:
+        raise ValueError(f"There is no control named {name!r}. The controls are: {', '.join(CONTROLS)}.")
+    try:
+        inspect.signature(control).bind(model, **arguments)
+    except TypeError as error:
+        raise ValueError(f"The control {name} cannot run: {error}.") from None
+    try:
+        control(model, **arguments)
+    except errors.Refusal as refusal:
+        raise ValueError(refusal.message) from None

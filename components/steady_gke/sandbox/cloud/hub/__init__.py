@@ -1,0 +1,1 @@
+"""The fleet API: memberships, and the managed service mesh."""

@@ -1,0 +1,1 @@
+"""Service accounts, policies and tokens."""

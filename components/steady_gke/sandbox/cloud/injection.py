@@ -1,0 +1,120 @@
+"""Faults that act on requests and answers, whatever the API."""
+
+import random
+import re
+from typing import Any
+
+from steady_gke.sandbox.cloud.errors import Refusal
+from steady_gke.sandbox.cloud.faults import Fault
+from steady_gke.sandbox.cloud.messages import DropConnection, LogEntry, Response
+from steady_gke.sandbox.cloud.model import Model
+from steady_gke.sandbox.cloud.state import Operation
+from steady_gke.sandbox.cloud.values import clone, last_part, put
+
+_MESSAGES = {
+    401: "Request had invalid authentication credentials.",
+    403: "The caller does not have permission",
+    404: "Requested entity was not found.",
+    429: "Quota exceeded for quota metric 'Requests' and limit 'Requests per minute'.",
+    500: "Internal error encountered.",
+    503: "The service is currently unavailable.",
+}
+_SPARSE_SERVICES = ("container", "compute", "gkehub")
+_NEVER_OPTIONAL = frozenset({"name", "status", "done", "error"})
+_MAPS = frozenset({"labels", "resourceLabels", "metadata"})
+
+
+class Injector:
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._answers: dict[str, list[tuple[float, Response]]] = {}
+
+    def before(self, entry: LogEntry) -> None:
+        self._interrupt(entry, "before")
+
+    def after(self, entry: LogEntry, response: Response, started: Operation | None) -> Response:
+        """`response` is the handler's own, and is not shared with the state."""
+        if not self._model.faults.active:
+            return response
+        if entry.method == "GET" and self._model.faults.is_on("stale"):
+            response = self._stale(entry, response)
+        if response.status >= 400:
+            return response
+        if started:
+            self._spoil(entry, started)
+        if entry.service in _SPARSE_SERVICES:
+            self._thin_out(entry, response.body)
+        if entry.write and self._holds(entry):
+            return Response(response.status, response.body, held=True)
+        self._interrupt(entry, "after")
+        return response
+
+    def _due(self, name: str, entry: LogEntry, when: str = "") -> Fault | None:
+        matching = [
+            fault for fault in self._model.faults.named(name) if fault.text("when") == when and _matches(fault, entry)
+        ]
+        for fault in matching:
+            fault.seen += 1
+        return next((fault for fault in matching if fault.seen >= fault.number("nth") and fault.spend()), None)
+
+    def _interrupt(self, entry: LogEntry, when: str) -> None:
+        if not self._model.faults.active:
+            return
+        if self._due("drop", entry, when) or (when == "after" and self._due("dropped-answer", entry)):
+            raise DropConnection
+        if fault := self._due("fail", entry, when):
+            code = int(fault.number("status"))
+            raise Refusal(code, fault.text("message") or _MESSAGES.get(code, "The request failed."))
+
+    def _holds(self, entry: LogEntry) -> bool:
+        matching = [fault for fault in self._model.faults.named("hold") if _matches(fault, entry)]
+        for fault in matching:
+            fault.seen += 1
+        return any(fault.seen == fault.number("write") and fault.spend() for fault in matching)
+
+    def _spoil(self, entry: LogEntry, operation: Operation) -> None:
+        if fault := self._due("fail-operation", entry):
+            operation.error = {"code": 13, "message": fault.text("message")}
+            operation.takes_effect = False
+        if fault := self._due("slow-operation", entry):
+            operation.end += fault.number("minutes") * 60
+
+    def _stale(self, entry: LogEntry, response: Response) -> Response:
+        """Keeps the last two different answers to each read, each with the time at which it was last true."""
+        answers = self._answers.setdefault(f"{entry.service} {entry.cluster} {entry.path} {entry.query}", [])
+        answers[:] = [answer for answer in answers if answer[1] != response][-1:]
+        answers.append((self._model.now, Response(response.status, clone(response.body))))
+        time, earlier = answers[0]
+        longest = max(fault.number("seconds") for fault in self._model.faults.named("stale"))
+        if len(answers) == 2 and self._model.now - time <= longest and self._due("stale", entry):
+            return Response(earlier.status, clone(earlier.body))
+        return response
+
+    def _thin_out(self, entry: LogEntry, body: Any) -> None:
+        for fault in self._model.faults.named("sparse-response"):
+            listed = body.get(last_part(entry.path))
+            for resource in listed if isinstance(listed, list) else [body]:
+                put(resource, fault.text("field"), None)
+            if rate := fault.number("rate"):
+                _drop_fields(body, rate, _NEVER_OPTIONAL | set(fault.text("keep").split("+")), self._model.random())
+
+
+def _matches(fault: Fault, entry: LogEntry) -> bool:
+    return (
+        fault.text("service") in ("", entry.service)
+        and fault.text("method").upper() in ("", entry.method)
+        and fault.text("only") != ("reads" if entry.write else "writes")
+        and re.search(fault.text("path"), entry.path) is not None
+    )
+
+
+def _drop_fields(value: Any, rate: float, keep: frozenset[str], rng: random.Random) -> None:
+    if isinstance(value, list):
+        for item in value:
+            _drop_fields(item, rate, keep, rng)
+    elif isinstance(value, dict):
+        for key in list(value):
+            if key not in keep and rng.random() < rate:
+                del value[key]
+            elif key not in _MAPS:
+                _drop_fields(value[key], rate, keep, rng)

@@ -1,0 +1,100 @@
+"""A cluster's objects: those that callers wrote, and those that GKE keeps there."""
+
+from steady_gke.sandbox.cloud.hub import mesh
+from steady_gke.sandbox.cloud.kubernetes import view
+from steady_gke.sandbox.cloud.messages import Json
+from steady_gke.sandbox.cloud.model import Model
+from steady_gke.sandbox.cloud.state import Cluster
+from steady_gke.sandbox.cloud.values import clone, merge_patch, whole_seconds
+
+REVISIONS = "controlplanerevisions"
+
+
+def _own(kind: str, name: str, namespace: str = "", api_version: str = "v1", **fields: object) -> Json:
+    metadata = {"name": name, **({"namespace": namespace} if namespace else {})}
+    return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **fields}
+
+
+class Store:
+    """GKE's own objects are derived on each read. What a caller wrote to one is kept as a patch over it."""
+
+    def __init__(self, model: Model, cluster: Cluster) -> None:
+        self.model, self.cluster = model, cluster
+
+    @property
+    def has_mesh_kind(self) -> bool:
+        return self.model.now >= self.cluster.mesh_crd_at
+
+    def _googles(self, plural: str) -> list[Json]:
+        model, cluster = self.model, self.cluster
+        match plural:
+            case "nodes":
+                return view.nodes_of(model, cluster)
+            case "namespaces":
+                managed = [mesh.NAMESPACE] if mesh.managed_revisions(model, cluster) else []
+                names = "default", "kube-system", "kube-public", *managed
+                return [_own("Namespace", name, status={"phase": "Active"}) for name in names]
+            case "serviceaccounts":
+                return [
+                    _own("ServiceAccount", "default", each["metadata"]["name"]) for each in self.items("namespaces")
+                ]
+            case "configmaps" if model.now >= cluster.kube_dns_at:
+                return [_own("ConfigMap", "kube-dns", "kube-system")]
+            case "daemonsets" if cluster.workload_pool:
+                return [_own("DaemonSet", "gke-metadata-server", "kube-system", "apps/v1")]
+            case "customresourcedefinitions" if self.has_mesh_kind:
+                name, status = (
+                    f"{REVISIONS}.mesh.cloud.google.com",
+                    {"conditions": [{"type": "Established", "status": "True"}]},
+                )
+                return [_own("CustomResourceDefinition", name, "", "apiextensions.k8s.io/v1", status=status)]
+            case "controlplanerevisions":
+                return list(mesh.managed_revisions(model, cluster).values())
+        return []
+
+    @staticmethod
+    def key(plural: str, item: Json) -> str:
+        return f"{plural}/{item['metadata'].get('namespace', '')}/{item['metadata']['name']}"
+
+    def _all(self, plural: str) -> dict[str, Json]:
+        written = {key: item for key, item in self.cluster.objects.items() if key.startswith(f"{plural}/")}
+        found = {self.key(plural, item): item for item in self._googles(plural)}
+        if plural == REVISIONS:
+            by_hand = [item for key, item in written.items() if key not in found]
+            statuses = mesh.reconcile_revisions(self.model, self.cluster, by_hand)
+            found |= {self.key(plural, item): {"status": statuses[item["metadata"]["name"]]} for item in by_hand}
+        for key, item in written.items():
+            if key in found or plural != "nodes":
+                found[key] = merge_patch(found[key], item) if key in found else item
+        return found
+
+    def items(self, plural: str, namespace: str = "") -> list[Json]:
+        prefix = f"{plural}/{namespace}/" if namespace else ""
+        return [item for key, item in sorted(self._all(plural).items()) if key.startswith(prefix)]
+
+    def get(self, plural: str, namespace: str, name: str) -> Json | None:
+        return self._all(plural).get(f"{plural}/{namespace}/{name}")
+
+    def write(self, plural: str, item: Json) -> Json:
+        stored = clone(item)
+        if plural in ("nodes", REVISIONS):
+            stored.pop("status", None)
+        metadata = stored["metadata"]
+        metadata.setdefault("uid", self.model.draw(32))
+        metadata.setdefault("creationTimestamp", whole_seconds(self.model.now))
+        metadata["resourceVersion"] = str(int(metadata.get("resourceVersion", 0)) + 1)
+        self.cluster.objects[self.key(plural, stored)] = stored
+        return self._all(plural)[self.key(plural, stored)]
+
+    def patch(self, plural: str, current: Json, patch: Json) -> Json:
+        written = self.cluster.objects.get(self.key(plural, current))
+        names = {key: current["metadata"][key] for key in ("name", "namespace") if key in current["metadata"]}
+        return self.write(plural, merge_patch(merge_patch(written or {}, patch), {"metadata": names}))
+
+    def delete(self, plural: str, item: Json) -> None:
+        objects = self.cluster.objects
+        objects.pop(self.key(plural, item), None)
+        if plural == "namespaces":
+            self.cluster.objects = {
+                key: each for key, each in objects.items() if key.split("/")[1] != item["metadata"]["name"]
+            }

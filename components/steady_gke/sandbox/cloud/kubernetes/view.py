@@ -1,0 +1,77 @@
+"""What GKE keeps true inside a cluster."""
+
+from steady_gke.sandbox.cloud.container import access, machines, operations
+from steady_gke.sandbox.cloud.control_planes import View
+from steady_gke.sandbox.cloud.hub import mesh
+from steady_gke.sandbox.cloud.messages import Json
+from steady_gke.sandbox.cloud.model import Model
+from steady_gke.sandbox.cloud.state import Cluster, Node, Pool
+from steady_gke.sandbox.cloud.values import dig, present, region_of, whole_seconds
+
+_EFFECTS = {"NO_SCHEDULE": "NoSchedule", "PREFER_NO_SCHEDULE": "PreferNoSchedule", "NO_EXECUTE": "NoExecute"}
+_READY = {"status": "True", "reason": "KubeletReady", "message": "kubelet is posting ready status"}
+_NOT_READY = {
+    "status": "False",
+    "reason": "KubeletNotReady",
+    "message": "container runtime network not ready: NetworkReady=false reason:NetworkPluginNotReady "
+    "message:Network plugin returns error: cni plugin not initialized",
+}
+
+
+def reachable(model: Model, cluster: Cluster) -> frozenset[str]:
+    down = cluster.body["status"] in ("PROVISIONING", "ERROR", "STOPPING")
+    if down or any(operation.blocks_api for operation in operations.running(model, cluster)):
+        return frozenset()
+    endpoints = access.enabled_endpoints(cluster)
+    if outside := model.faults.find("unreachable-endpoint", cluster.name):
+        endpoints -= {"private", "public"} if dig(cluster.body, f"{access.NETWORKS}.enabled") else {"private"}
+        if outside.text("which") == "all":
+            endpoints.clear()
+    return frozenset(endpoints)
+
+
+def _node(model: Model, cluster: Cluster, pool: Pool, node: Node) -> Json:
+    config = pool.body["config"]
+    labels = {
+        **config.get("labels", {}),
+        "cloud.google.com/gke-nodepool": pool.name,
+        "kubernetes.io/hostname": node.name,
+        "kubernetes.io/os": "windows" if config["imageType"].startswith("WINDOWS") else "linux",
+        "node.kubernetes.io/instance-type": config["machineType"],
+        "topology.kubernetes.io/region": region_of(node.zone),
+        "topology.kubernetes.io/zone": node.zone,
+    }
+    if config.get("spot"):
+        labels["cloud.google.com/gke-spot"] = "true"
+    if dig(config, "workloadMetadataConfig.mode") == "GKE_METADATA":
+        labels["iam.gke.io/gke-metadata-server-enabled"] = "true"
+    taints = [{**taint, "effect": _EFFECTS[taint["effect"]]} for taint in config.get("taints", ())]
+    ready = machines.is_ready(model, node)
+    since = whole_seconds(node.ready_at if ready else node.created)
+    return {
+        "apiVersion": "v1",
+        "kind": "Node",
+        "metadata": {"name": node.name, "labels": labels},
+        "spec": present(providerID=f"gce://{cluster.project}/{node.zone}/{node.name}", taints=taints),
+        "status": {
+            "conditions": [{"type": "Ready", **(_READY if ready else _NOT_READY), "lastTransitionTime": since}],
+            "nodeInfo": {"kubeletVersion": f"v{pool.body['version']}"},
+        },
+    }
+
+
+def nodes_of(model: Model, cluster: Cluster) -> list[Json]:
+    pools = cluster.pools.values()
+    return [_node(model, cluster, pool, node) for pool in pools for node in pool.nodes if node.created <= model.now]
+
+
+def view_of(model: Model, cluster: Cluster) -> View:
+    return View(
+        uid=cluster.body["id"],
+        endpoints=model.endpoints[cluster.path],
+        reachable=reachable(model, cluster),
+        nodes=tuple(nodes_of(model, cluster)),
+        kube_dns=model.now >= cluster.kube_dns_at,
+        mesh_crd=model.now >= cluster.mesh_crd_at,
+        revisions=mesh.managed_revisions(model, cluster),
+    )

@@ -1,0 +1,181 @@
+"""Everything that the cloud remembers, as plain data that can be dumped to JSON."""
+
+from dataclasses import dataclass, field
+
+from steady_gke.sandbox.cloud.messages import Json
+from steady_gke.sandbox.cloud.values import NEVER, dig
+
+
+@dataclass
+class Node:
+    name: str
+    zone: str
+    created: float
+    """When the machine runs. NEVER if Compute could not make it."""
+    ready_at: float = NEVER
+    sick_until: float = 0
+
+
+@dataclass
+class Pool:
+    body: Json
+    """The API's NodePool, without the fields that are derived on each read."""
+    group: str
+    """What the names of its instance groups and nodes begin with."""
+    nodes: list[Node] = field(default_factory=list)
+    bad_delete: str = ""
+    """`refused` or `failed`: what happens to the next delete."""
+
+    @property
+    def name(self) -> str:
+        return str(self.body["name"])
+
+    def size_in(self, zone: str) -> int:
+        return sum(node.zone == zone for node in self.nodes)
+
+    @property
+    def size(self) -> int:
+        """Nodes in its largest zone."""
+        return max(map(self.size_in, self.body["locations"]), default=0)
+
+
+@dataclass
+class Provisioning:
+    """A mesh control plane on its way up or down."""
+
+    since: float
+    stalled_until: float = 0
+
+
+@dataclass
+class Cluster:
+    project: str
+    location: str
+    body: Json
+    """The API's Cluster, without its pools and the fields that are derived on each read."""
+    pools: dict[str, Pool] = field(default_factory=dict)
+    born_with_identity: bool = False
+    bad_delete: str = ""
+    kube_dns_at: float = NEVER
+    mesh_crd_at: float = NEVER
+    revisions: dict[str, Provisioning] = field(default_factory=dict)
+    """Hand-made ControlPlaneRevisions, by uid."""
+    objects: dict[str, Json] = field(default_factory=dict)
+    """The light Kubernetes API's objects, by `plural/namespace/name`."""
+
+    @property
+    def name(self) -> str:
+        return str(self.body["name"])
+
+    @property
+    def path(self) -> str:
+        return f"projects/{self.project}/locations/{self.location}/clusters/{self.name}"
+
+    @property
+    def zonal(self) -> bool:
+        return self.location.count("-") == 2
+
+    @property
+    def autopilot(self) -> bool:
+        return bool(dig(self.body, "autopilot.enabled"))
+
+    @property
+    def workload_pool(self) -> str:
+        return str(dig(self.body, "workloadIdentityConfig.workloadPool", ""))
+
+
+@dataclass
+class Operation:
+    """One of GKE's own operations."""
+
+    name: str
+    type: str
+    cluster: str
+    pool: str
+    start: float
+    end: float
+    by_google: bool = False
+    error: Json | None = None
+    condition: str = ""
+    """The deprecated code that goes with the error, where there is one."""
+    takes_effect: bool = True
+    """An operation can end with an error and yet have done its work."""
+    changes: Json = field(default_factory=dict)
+    """The target's top-level fields as they will be. None removes one."""
+    size: int | None = None
+    rolled_nodes: int | None = None
+    soak: float = 0
+    blocks_api: bool = False
+
+
+@dataclass
+class Job:
+    """An operation of any other API: its work is done at once, and it says so at `end`."""
+
+    body: Json
+    end: float
+    result: Json
+
+
+@dataclass
+class Account:
+    body: Json
+    lags_until: float = 0
+
+
+@dataclass
+class Policy:
+    bindings: list[Json] = field(default_factory=list)
+    audit_configs: list[Json] = field(default_factory=list)
+    revision: int = 0
+    works_at: dict[str, float] = field(default_factory=dict)
+    """When each `role member` grant has propagated."""
+
+
+@dataclass
+class Token:
+    principal: str
+    issued: float
+    expires: float
+
+
+@dataclass
+class Membership:
+    body: Json
+    cluster: str
+    ready_at: float
+    gone_at: float = NEVER
+
+
+@dataclass
+class Feature:
+    body: Json
+    ready_at: float
+    meshes: dict[str, Provisioning] = field(default_factory=dict)
+    """By membership key, since its management last changed."""
+
+
+@dataclass
+class State:
+    seed: int = 0
+    draws: int = 0
+    project_ids: dict[str, str] = field(default_factory=dict)
+    """By number."""
+    services: dict[str, bool] = field(default_factory=dict)
+    """`PROJECT/API`, for those switched since the start."""
+    groups: list[str] = field(default_factory=list)
+    tokens: dict[str, Token] = field(default_factory=dict)
+    """By hash."""
+    clusters: dict[str, Cluster] = field(default_factory=dict)
+    operations: dict[str, Operation] = field(default_factory=dict)
+    unfinished: list[str] = field(default_factory=list)
+    jobs: dict[str, Job] = field(default_factory=dict)
+    compute: dict[str, Json] = field(default_factory=dict)
+    accounts: dict[str, Account] = field(default_factory=dict)
+    policies: dict[str, Policy] = field(default_factory=dict)
+    """By `projects/ID`, or by a service account's email."""
+    identity_pools: list[str] = field(default_factory=list)
+    memberships: dict[str, Membership] = field(default_factory=dict)
+    features: dict[str, Feature] = field(default_factory=dict)
+    hub_requests: dict[str, str] = field(default_factory=dict)
+    """The operation that each requestId started."""
