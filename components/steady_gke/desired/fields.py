@@ -28,10 +28,10 @@ def under(prefix: str, group: Mapping[str, Any], when: object = True) -> Json:
 
 
 def overridden(body: Mapping[str, Any], overrides: Mapping[str, Any]) -> Json:
-    """Maps merge key by key. Null leaves a field to GKE, and so does "", Pulumi's spelling of null."""
+    """Maps merge key by key, and null leaves a field to GKE."""
     result = dict(body)
     for key, value in overrides.items():
-        if value is None or value == "":
+        if value is None:
             result.pop(key, None)
         elif isinstance(value, Mapping):
             result[key] = overridden(body[key] if isinstance(body.get(key), Mapping) else {}, value)

@@ -63,7 +63,7 @@ def shared_with_bootstrap(pool: Settings, service_account: str) -> Json:
         "loggingConfig.variantConfig.variant": pool["logging_variant"],
         "shieldedInstanceConfig.enableSecureBoot": pool["enable_secure_boot"],
         "shieldedInstanceConfig.enableIntegrityMonitoring": pool["enable_integrity_monitoring"],
-        **under("kubeletConfig", {**kubelet, "podPidsLimit": int64(pool["pod_pids_limit"])}),
+        **under("kubeletConfig", {**kubelet, "podPidsLimit": int64(pool["pod_pids_limit"] or None)}),
     }
 
 

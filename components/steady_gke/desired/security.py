@@ -31,7 +31,7 @@ def identity(s: Settings) -> Json:
 
 
 def encryption(s: Settings) -> Json:
-    database = next(iter(s["database_encryption"]), {})
+    database: Json = next(iter(s["database_encryption"]), {})
     own_keys = s["user_managed_keys_config"] or {}
     return {
         "databaseEncryption.state": database.get("state"),

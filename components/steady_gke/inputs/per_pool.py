@@ -21,7 +21,7 @@ def node_values(cluster: Settings, pool: str) -> Json:
     """What the per-pool maps come to for one pool, built-ins included, under the names that a lone pool uses."""
     values: Json = {}
     for name, key in PER_POOL.items():
-        shared = scopes_for_all(cluster) if key == "oauth_scopes" else cluster[name].get("all")
+        shared: Any = scopes_for_all(cluster) if key == "oauth_scopes" else cluster[name].get("all")
         own = cluster[name].get(pool)
         kind = fields_of(LonePoolArgs)[key].kind
         if kind == "map":

@@ -41,7 +41,7 @@ def join(path: str, key: str) -> str:
 
 
 def is_blank(value: object) -> bool:
-    """Pulumi's config turns null into "", so the two mean the same."""
+    """Terraform users write "" as often as null for what they do not set, so the two mean the same."""
     return value is None or (isinstance(value, str) and not value.strip())
 
 
@@ -99,18 +99,20 @@ class Reader:
         if shape.kind == "list":
             if not isinstance(value, list | tuple):
                 raise ValueError(f"needs a list, but got {shown(value)}.")
-            return [self.read(shape.parts[0], item, f"{path}[{at}]", in_output) for at, item in enumerate(value)]
+            items = ((at, item) for at, item in enumerate(value) if shape.parts[0].args or not is_blank(item))
+            return [self.read(shape.parts[0], item, f"{path}[{at}]", in_output) for at, item in items]
         if not isinstance(value, Mapping):
             raise ValueError(f"needs a map of keys and values, but got {shown(value)}.")
-        if shape.kind == "object":
-            return self._object(shape, value, path, in_output)
+        return (self._object if shape.args else self._map)(shape, value, path, in_output)
+
+    def _map(self, shape: Shape, raw: Mapping[Any, Any], path: str, in_output: bool) -> dict[str, Any]:
         entries = {}
-        for raw_key, item in value.items():
-            where = join(path, str(raw_key)[:100])
+        for raw_key, item in raw.items():
+            if item is None:  # how a cluster takes back an entry of the stack's defaults
+                continue
+            where, before = join(path, str(raw_key)[:100]), len(self.problems)
             key = self.read(shape.parts[0], raw_key, where)
-            if (key in entries and isinstance(raw_key, str) and raw_key.strip() == key) or (
-                key in value and key != raw_key
-            ):
+            if key in entries and len(self.problems) == before:
                 self.problems.append(Problem(where, "is given twice, in two spellings. Keep one."))
             entries[key] = self.read(shape.parts[1], item, where, in_output)
         return entries

@@ -4,6 +4,7 @@ import ast
 import inspect
 from collections.abc import Mapping
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 from steady_gke.data import Json
@@ -41,7 +42,7 @@ def docs_of(args: type) -> Mapping[str, str]:
     """The docstring under each key."""
     docs = {name: text for topic in topics_of(args) for name, text in docs_of(topic).items()}
     body = _declarations(inspect.getmodule(args))[args.__name__].body
-    for key, doc in zip(body, body[1:], strict=False):
+    for key, doc in pairwise(body):
         if isinstance(key, ast.AnnAssign) and isinstance(doc, ast.Expr):
             docs[ast.unparse(key.target)] = " ".join(ast.literal_eval(doc.value).split())
     return docs

@@ -19,6 +19,7 @@ def shown(value: object) -> str:
     if isinstance(value, list | tuple):
         return "a list"
     if isinstance(value, str):
+        value = re.sub(r"(?<=://)[^/@]*@", "***@", value[:200])  # a URL's password
         return json.dumps(value if len(value) <= 80 else f"{value[:77]}...", ensure_ascii=False)
     if isinstance(value, int) and abs(value) > _MAX_WHOLE:
         return "a very large number"

@@ -137,7 +137,8 @@ class _Builder:
         date = _DATE.fullmatch(text) and key not in _keys_by_kind()["time"]
         ours = len(keys) > 2 and keys[1].rpartition(":")[2] in ("defaults", "clusters")
         if ours and (number or date):
-            message = f"{key}: Pulumi would respell {text[:40]} as a {'date' if date else 'number'}. Put it in quotes."
+            kind = "date" if date else "number"
+            message = f"{key}: Pulumi would read {text[:40]} as a {kind}, and lose its spelling. Put it in quotes."
             self.problems.append(Problem(place(self.path, line), message))
         return text
 

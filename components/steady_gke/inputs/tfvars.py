@@ -122,6 +122,8 @@ def _value(tree: "Tree[Any]", depth: int) -> Any:
             return json.loads(token)
         case "int_lit" | "float_lit":
             return int(token) if tree.data == "int_lit" and len(token) < 20 else float(token)
+        case "unary_op" if token == "-" and type(number := _value(parts[0], depth)) in (int, float):
+            return -number
         case "string" if not any(_subtrees(part) for part in parts):
             return _string("".join(str(part.children[0]) for part in parts), line)
         case "heredoc_template" | "heredoc_template_trim":

@@ -1,6 +1,13 @@
 """Rules that span several inputs. Each check is small, because it stops at the first input that is not known."""
 
 from steady_gke.inputs.checks import cluster, needs, network, per_pool, pool
+from steady_gke.inputs.validation import Check
 
-CLUSTER_CHECKS = (*cluster.CHECKS, *network.CHECKS, *needs.CLUSTER_CHECKS, *per_pool.CHECKS, pool.every_pool)
+CLUSTER_CHECKS: tuple[Check, ...] = (
+    *cluster.CHECKS,
+    *network.CHECKS,
+    *needs.CLUSTER_CHECKS,
+    *per_pool.CHECKS,
+    pool.every_pool,
+)
 LONE_POOL_CHECKS = (*pool.CHECKS, *pool.LONE_CHECKS)

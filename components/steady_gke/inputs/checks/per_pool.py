@@ -10,7 +10,7 @@ from steady_gke.inputs.derive import BOOTSTRAP_POOL, POOL_LISTS
 from steady_gke.inputs.per_pool import LEGACY_ENDPOINTS, built_in_tags, node_values
 from steady_gke.inputs.scalars import did_you_mean, text
 from steady_gke.inputs.topics.nodes import LINUX_ONLY, PER_POOL
-from steady_gke.inputs.validation import Finding, Undecided, View
+from steady_gke.inputs.validation import Check, Finding, Undecided, View
 from steady_gke.inputs.variants import UPDATE
 
 MAX_POOLS = 500
@@ -139,7 +139,7 @@ def node_totals(v: View, nodes: Mapping[str, Any], paths: Mapping[str, str]) -> 
             yield v.error(paths["taints"], f"has two values for the taint {taint['key']} with one effect. Keep one.")
 
 
-CHECKS = (
+CHECKS: tuple[Check, ...] = (
     _pool_names,
     _windows_needs_linux,
     _legacy_endpoints,

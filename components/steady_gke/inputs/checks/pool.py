@@ -51,6 +51,8 @@ def _upgrades(pool: View) -> Iterator[Finding]:
 
 
 def _provisioning(pool: View) -> Iterator[Finding]:
+    if pool["service_account"] == "create":
+        yield pool.error("service_account", "cannot be create in a pool. Remove it to use the cluster's account.")
     if pool["spot"] and pool["preemptible"]:
         yield pool.error("preemptible", "cannot be true beside spot. Keep one.")
     reservation = pool["consume_reservation_type"]
@@ -72,7 +74,9 @@ def _disks(pool: View) -> Iterator[Finding]:
             yield pool.error(key, "needs a Hyperdisk. Set disk_type: hyperdisk-balanced.")
 
 
-def _image_gc(pool: View) -> Iterator[Finding]:
+def _kubelet(pool: View) -> Iterator[Finding]:
+    if 0 < (pool["pod_pids_limit"] or 0) < 1024:
+        yield pool.error("pod_pids_limit", "must be 1024 or more.")
     yield from in_order(pool, "image_gc_low_threshold_percent", "image_gc_high_threshold_percent")
 
 
@@ -128,6 +132,12 @@ def _metadata_server(pool: View, cluster: View) -> Iterator[Finding]:
 
 
 def _inherited(pool: View, cluster: View) -> Iterator[Finding]:
+    if pool.gave("service_account") and not pool["service_account"]:
+        yield pool.note(
+            "service_account",
+            "is empty, which meant the Compute Engine default account under the Terraform module. "
+            "Write default to keep that.",
+        )
     for key, kept in (("boot_disk_kms_key", "null"), ("logging_variant", "DEFAULT")):
         if not pool.gave(key) and cluster[key] not in (None, kept):
             yield pool.note(
@@ -154,7 +164,7 @@ def _lone_nodes(pool: View) -> Iterator[Finding]:
         yield from long_tags(pool, nodes["tags"], "with built_ins: false")
 
 
-CHECKS = (_named, _limits, _upgrades, _provisioning, _disks, _image_gc, _overrides, *POOL_CHECKS)
+CHECKS = (_named, _limits, _upgrades, _provisioning, _disks, _kubelet, _overrides, *POOL_CHECKS)
 LONE_CHECKS = (_lone_place, _lone_system, _lone_nodes)
 
 

@@ -28,6 +28,9 @@ class BasicsArgs(TypedDict, total=False):
     """The variant of the Terraform module whose inputs and defaults apply: `root`, or a submodule's name."""
     name: ClusterName
     """The cluster's name. It defaults to the cluster's key in the stack config, or to the component's name."""
+    renamed_from: str | None
+    """The cluster's former key in the stack config, or its component's former name, so that a rename replaces nothing.
+    Keep `name` as it was."""
     project_id: Required[In[ProjectId]]
     """The project that holds the cluster."""
     description: In[Verbatim]

@@ -235,8 +235,8 @@ class PoolKubeletArgs(TypedDict, total=False):
     """Enforces CPU limits."""
     cpu_cfs_quota_period: In[Duration | None]
     """The period over which they are enforced."""
-    pod_pids_limit: In[Annotated[int, between(1024, 4194304)] | None]
-    """The most processes in a Pod."""
+    pod_pids_limit: In[Annotated[int, between(0, 4194304)] | None]
+    """The most processes in a Pod: 1024 or more, or 0 for GKE's choice."""
     container_log_max_size: In[Annotated[str, pattern("a size", r"\d{1,10}([KMG]i)?", "50Mi")] | None]
     """The size at which a container's log is rotated."""
     container_log_max_files: In[Annotated[int, between(2, 10)] | None]
