@@ -1,8 +1,11 @@
 """Things that happen to a cloud behind the caller's back: Google's automation, and colleagues in the console."""
 
+import functools
 import inspect
 from collections.abc import Callable
 from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
 
 from steady_gke.sandbox.cloud import errors, projects, seeding
 from steady_gke.sandbox.cloud.container import cluster_settings, clusters, machines, operations, pool_settings
@@ -194,6 +197,11 @@ _ALL: tuple[Callable[..., None], ...] = (
 CONTROLS = {control.__name__.replace("_", "-"): control for control in _ALL}
 
 
+@functools.cache
+def _reader(annotation: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(annotation)
+
+
 def run(model: Model, name: str, arguments: Json) -> None:
     if (control := CONTROLS.get(name.replace("_", "-"))) is None:
         raise ValueError(f"There is no control named {name!r}. The controls are: {', '.join(CONTROLS)}.")
@@ -201,6 +209,11 @@ def run(model: Model, name: str, arguments: Json) -> None:
         inspect.signature(control).bind(model, **arguments)
     except TypeError as error:
         raise ValueError(f"The control {name} cannot run: {error}.") from None
+    for key in arguments.keys() & control.__annotations__.keys():
+        try:
+            arguments[key] = _reader(control.__annotations__[key]).validate_python(arguments[key])
+        except ValidationError as error:
+            raise ValueError(f"{key} of the control {name}: {error.errors()[0]['msg']}.") from None
     try:
         control(model, **arguments)
     except errors.Refusal as refusal:

@@ -92,7 +92,7 @@ class Document:
         self._drops_zeros = service != "compute"
         self._common_parameters = frozenset(source["parameters"])
         self._methods = [
-            (_PARAMETER.sub("*", method.get("flatPath", method["path"]).removeprefix(f"{version}/")), method)
+            (_PARAMETER.sub("*", (method.get("flatPath") or method["path"]).removeprefix(f"{version}/")), method)
             for method in _methods(source)
         ]
 

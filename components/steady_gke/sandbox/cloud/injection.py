@@ -9,7 +9,7 @@ from steady_gke.sandbox.cloud.faults import Fault
 from steady_gke.sandbox.cloud.messages import DropConnection, LogEntry, Response
 from steady_gke.sandbox.cloud.model import Model
 from steady_gke.sandbox.cloud.state import Operation
-from steady_gke.sandbox.cloud.values import clone, last_part, put
+from steady_gke.sandbox.cloud.values import clone, dig, last_part, put
 
 _MESSAGES = {
     401: "Request had invalid authentication credentials.",
@@ -94,7 +94,8 @@ class Injector:
         for fault in self._model.faults.named("sparse-response"):
             listed = body.get(last_part(entry.path))
             for resource in listed if isinstance(listed, list) else [body]:
-                put(resource, fault.text("field"), None)
+                if dig(resource, fault.text("field")) is not None:
+                    put(resource, fault.text("field"), None)
             if rate := fault.number("rate"):
                 _drop_fields(body, rate, _NEVER_OPTIONAL | set(fault.text("keep").split("+")), self._model.random())
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from steady_gke.sandbox.cloud.messages import Json
-from steady_gke.sandbox.cloud.values import NEVER, dig
+from steady_gke.sandbox.cloud.values import NEVER, dig, digest
 
 
 @dataclass
@@ -21,7 +21,9 @@ class Pool:
     body: Json
     """The API's NodePool, without the fields that are derived on each read."""
     group: str
-    """What the names of its instance groups and nodes begin with."""
+    """The stem of its instance groups' names, whose last eight characters differ from zone to zone."""
+    recorded_groups: dict[str, str] = field(default_factory=dict)
+    """By zone, for a pool that was there from the start."""
     nodes: list[Node] = field(default_factory=list)
     bad_delete: str = ""
     """`refused` or `failed`: what happens to the next delete."""
@@ -29,6 +31,9 @@ class Pool:
     @property
     def name(self) -> str:
         return str(self.body["name"])
+
+    def group_in(self, zone: str) -> str:
+        return self.recorded_groups.get(zone) or f"{self.group[:-8]}{digest(self.group + zone)}"
 
     def size_in(self, zone: str) -> int:
         return sum(node.zone == zone for node in self.nodes)
@@ -62,6 +67,8 @@ class Cluster:
     """Hand-made ControlPlaneRevisions, by uid."""
     objects: dict[str, Json] = field(default_factory=dict)
     """The light Kubernetes API's objects, by `plural/namespace/name`."""
+    field_owners: dict[str, dict[str, list[list[str]]]] = field(default_factory=dict)
+    """For each of those objects, the paths that each field manager has applied."""
 
     @property
     def name(self) -> str:

@@ -1,9 +1,9 @@
 """What is true of Google before the first request: networks, accounts, limits, and how long things take."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, NonNegativeFloat, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, ValidationError, field_validator
 
 DURATIONS = {
     "CREATE_CLUSTER": 354,
@@ -44,6 +44,9 @@ ZONES = {
     "us-west1": "abc",
 }
 
+_Cidr = Annotated[str, Field(pattern=r"^\d{1,3}(\.\d{1,3}){3}/\d{1,2}$")]
+_Version = Annotated[str, Field(pattern=r"^1\.\d+\.\d+-gke\.\d+$")]
+
 
 class Subnetwork(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
@@ -52,8 +55,8 @@ class Subnetwork(BaseModel):
     region: str = "europe-west4"
     network: str = "shop-net"
     name: str
-    cidr: str
-    ranges: dict[str, str] = {}
+    cidr: _Cidr
+    ranges: dict[str, _Cidr] = {}
     private_google_access: bool = True
 
 
@@ -78,7 +81,7 @@ class World(BaseModel):
     """More regions, each with the letters of its zones."""
     unavailable: dict[str, tuple[str, ...]] = {}
     """The machine and accelerator types that a zone lacks."""
-    versions: tuple[str, ...] = (
+    versions: Annotated[tuple[_Version, ...], Field(min_length=1)] = (
         "1.35.1-gke.1000",
         "1.34.4-gke.1200",
         "1.34.2-gke.1100",
@@ -88,7 +91,7 @@ class World(BaseModel):
         "1.31.12-gke.1100",
         "1.31.6-gke.1000",
     )
-    default_version: str = "1.34.2-gke.1100"
+    default_version: _Version = "1.34.2-gke.1100"
     durations: dict[str, NonNegativeFloat] = {}
     live: dict[str, Any] = {}
     """Resources that exist already: `clusters`, `compute`, `accounts`, `policies` and `identity_pools`."""

@@ -11,7 +11,7 @@ from steady_gke.sandbox.cloud.values import COMPUTE_URL, last_part
 
 
 def group_url(project: str, pool: Pool, zone: str) -> str:
-    return f"{COMPUTE_URL}projects/{project}/zones/{zone}/instanceGroupManagers/{pool.group}-grp"
+    return f"{COMPUTE_URL}projects/{project}/zones/{zone}/instanceGroupManagers/{pool.group_in(zone)}-grp"
 
 
 def _pools(model: Model, call: Call) -> Iterator[Pool]:
@@ -21,9 +21,10 @@ def _pools(model: Model, call: Call) -> Iterator[Pool]:
 
 
 def _named(model: Model, call: Call) -> Pool:
-    if (pool := next((each for each in _pools(model, call) if f"{each.group}-grp" == call["name"]), None)) is None:
-        raise missing(call.path)
-    return pool
+    for pool in _pools(model, call):
+        if f"{pool.group_in(call['zone'])}-grp" == call["name"]:
+            return pool
+    raise missing(call.path)
 
 
 def _render(model: Model, call: Call, pool: Pool) -> Json:
@@ -36,7 +37,7 @@ def _render(model: Model, call: Call, pool: Pool) -> Json:
         "selfLink": url,
         "zone": url.rsplit("/", 2)[0],
         "instanceGroup": url.replace("/instanceGroupManagers/", "/instanceGroups/"),
-        "baseInstanceName": pool.group,
+        "baseInstanceName": pool.group_in(call["zone"]),
         "targetSize": target,
         "currentActions": {"none": running, "creating": target - running, "deleting": 0, "recreating": 0},
         "status": {"isStable": running == target},

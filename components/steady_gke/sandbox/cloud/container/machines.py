@@ -25,7 +25,7 @@ def resize(model: Model, pool: Pool, sizes: Mapping[str, int]) -> None:
         node
         for zone, nodes in kept.items()
         for node in nodes
-        + [Node(f"{pool.group}-{model.draw(6)}", zone, NEVER) for _ in range(sizes[zone] - len(nodes))]
+        + [Node(f"{pool.group_in(zone)}-{model.draw(6)}", zone, NEVER) for _ in range(sizes[zone] - len(nodes))]
     ]
 
 

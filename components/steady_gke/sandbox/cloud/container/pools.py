@@ -20,11 +20,11 @@ def require_working(cluster: Cluster) -> None:
         raise errors.failed_precondition(f'Cluster "{cluster.name}" has status ERROR, and can only be deleted.')
 
 
-def _new(model: Model, cluster: Cluster, body: Json, size: int, group: str = "") -> Pool:
+def _new(model: Model, cluster: Cluster, body: Json, size: int, groups: dict[str, str]) -> Pool:
     for key in _DERIVED:
         body.pop(key, None)
     body["etag"] = model.draw(32)
-    pool = Pool(body, group or f"gke-{cluster.name[:16]}-{body['name'][:16]}-{model.draw()}")
+    pool = Pool(body, f"gke-{cluster.name[:16]}-{body['name'][:16]}-{model.draw()}", groups)
     machines.resize(model, pool, dict.fromkeys(body["locations"], size))
     return pool
 
@@ -43,12 +43,12 @@ def build(model: Model, cluster: Cluster, body: Json) -> Pool:
     machines.check_count(body.get("initialNodeCount", 0))
     ranges.attach_pool(model, cluster, body)
     accounts.require_usable(model, cluster.project, body["config"]["serviceAccount"])
-    return _new(model, cluster, body, body.get("initialNodeCount", 0))
+    return _new(model, cluster, body, body.get("initialNodeCount", 0), {})
 
 
 def restore(model: Model, cluster: Cluster, body: Json, size: int) -> Pool:
     """A pool that was there from the start. It gains only what the model cannot do without."""
-    group = last_part(body.get("instanceGroupUrls", [""])[0]).removesuffix("-grp")
+    groups = {url.split("/")[-3]: last_part(url).removesuffix("-grp") for url in body.get("instanceGroupUrls", ())}
     body.setdefault("locations", list(cluster.body["locations"]))
     body.setdefault("maxPodsConstraint", dict(cluster.body["defaultMaxPodsConstraint"]))
     body.setdefault("version", cluster.body["currentMasterVersion"])
@@ -56,7 +56,7 @@ def restore(model: Model, cluster: Cluster, body: Json, size: int) -> Pool:
     pool_settings.settle(cluster, body)
     body["networkConfig"].setdefault("subnetwork", cluster.body["networkConfig"]["subnetwork"])
     body["networkConfig"].setdefault("podIpv4CidrBlock", cluster.body["clusterIpv4Cidr"])
-    pool = _new(model, cluster, body, size, group)
+    pool = _new(model, cluster, body, size, groups)
     machines.boot(model, pool.nodes, model.now - model.world.duration("NODE_READY"))
     return pool
 

@@ -1,4 +1,4 @@
-"""A light Kubernetes API. It keeps any object, checks no schema, and treats every patch as a merge patch."""
+"""A light Kubernetes API. It keeps any object, checks no schema, and merges patches without regard to list keys."""
 
 import re
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from steady_gke.sandbox.cloud import errors
 from steady_gke.sandbox.cloud.container import versions
 from steady_gke.sandbox.cloud.iam import federation, tokens
-from steady_gke.sandbox.cloud.kubernetes import pods, selectors, view
+from steady_gke.sandbox.cloud.kubernetes import apply, pods, selectors, view
 from steady_gke.sandbox.cloud.kubernetes.store import REVISIONS, Store
 from steady_gke.sandbox.cloud.messages import DropConnection, Json, LogEntry, Request, Response
 from steady_gke.sandbox.cloud.model import Model
@@ -48,12 +48,14 @@ def serve(model: Model, request: Request, entry: LogEntry, endpoint: str) -> Res
     namespace, plural, name, part = (value or "" for value in parts.groups())
     _authorize(model, principal, request.method, plural, name, part)
     pods.run_controllers(store)
-    objects = dict(cluster.objects)
+    before, commit = (dict(cluster.objects), dict(cluster.field_owners)), False
     try:
-        return _dispatch(store, request, entry.body, namespace, plural, name, part)
+        response = _dispatch(store, request, entry.body, namespace, plural, name, part)
+        commit = "dryRun" not in request.query
     finally:
-        if "dryRun" in request.query:
-            cluster.objects = objects
+        if not commit:
+            cluster.objects, cluster.field_owners = before
+    return response
 
 
 def _authorize(model: Model, principal: str, method: str, plural: str, name: str, part: str) -> None:
@@ -76,8 +78,9 @@ def _dispatch(store: Store, request: Request, body: Any, namespace: str, plural:
     if not name and request.method == "POST":
         return Response(201, _create(store, namespace, plural, body))
     current = store.get(plural, namespace, name)
-    if current is None and name and "apply-patch" in request.header("content-type"):
-        return Response(201, _create(store, namespace, plural, body))
+    if name and request.method == "PATCH" and "apply-patch" in request.header("content-type"):
+        target = current or _create(store, namespace, plural, {"metadata": {"name": name}})
+        return Response(200 if current else 201, apply.apply(store, request, plural, target, body))
     if current is None:
         raise errors.Refusal(404, f'{plural} "{name}" not found', detail={"name": name, "kind": plural})
     version = dig(current, "metadata.resourceVersion")

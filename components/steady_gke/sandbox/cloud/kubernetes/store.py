@@ -94,6 +94,7 @@ class Store:
     def delete(self, plural: str, item: Json) -> None:
         objects = self.cluster.objects
         objects.pop(self.key(plural, item), None)
+        self.cluster.field_owners.pop(self.key(plural, item), None)
         if plural == "namespaces":
             self.cluster.objects = {
                 key: each for key, each in objects.items() if key.split("/")[1] != item["metadata"]["name"]
