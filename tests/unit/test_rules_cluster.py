@@ -78,6 +78,7 @@ def test_is_no_difference(wanted, current):
             "network",
         ),
         ({"networkConfig.datapathProvider": "ADVANCED_DATAPATH"}, {}, "networkConfig.datapathProvider"),
+        ({RANGE: "services"}, {"servicesIpv4Cidr": "34.118.224.0/20"}, RANGE),
         ({"autopilot.enabled": True}, {"autopilot": {}}, "autopilot.enabled"),
     ],
 )
@@ -331,6 +332,7 @@ def test_a_field_without_a_rule_is_created_and_cannot_change():
         (networks("10.0.0.0/8"), {}, ["turns off authorized networks"]),
         (networks("10.0.0.0/8"), {f"{AUTHORIZED}.enabled": True, f"{AUTHORIZED}.cidrBlocks": UNKNOWN}, []),
         ({}, networks("10.0.0.0/8"), []),
+        (networks("10.0.0.0/8"), {f"{IP}.enabled": False}, []),
         ({f"{IP}.enablePublicEndpoint": False}, {}, ["a public address"]),
         ({}, {f"{IP}.enablePublicEndpoint": True}, []),
         ({f"{IP}.enablePublicEndpoint": True}, {f"{IP}.enablePublicEndpoint": False}, []),

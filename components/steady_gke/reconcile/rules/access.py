@@ -33,10 +33,12 @@ _OPENINGS = {
 def widens_access(old: Json, new: Json) -> list[str]:
     """One sentence for each way in which going from `old` to `new` opens the control plane further."""
     was_restricted = any(dig(old, f"{path}.enabled") for path in (_AUTHORIZED, "masterAuthorizedNetworksConfig"))
+    # The authorized networks matter only if they were in force, and there are still addresses to guard.
+    guarding = was_restricted and dig(new, f"{IP_ENDPOINTS}.enabled") is not False
     defaults = {rule.path: rule.default for rule in CLUSTER.rules}
     sentences = []
     for change in CLUSTER.edits(old, new):
-        if change.path.startswith(_AUTHORIZED) and not was_restricted:
+        if change.path.startswith(_AUTHORIZED) and not guarding:
             continue
         if change.path == f"{_AUTHORIZED}.cidrBlocks" and not has_unknown(change.after):
             sentences += [_sentence(change, f"lets {block} reach the control plane") for block in _new_blocks(change)]

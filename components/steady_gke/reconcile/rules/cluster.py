@@ -19,6 +19,11 @@ _DEFAULT_SCHEDULE = {"dailyMaintenanceWindow": {"startTime": "05:00"}}
 _MAINTENANCE = "maintenance_start_time maintenance_end_time maintenance_recurrence"
 _BETA_APIS = "enableK8sBetaApis.enabledApis"
 
+# Some clusters have no range of these kinds. A missing one counts only where the rest of the response bears it out.
+_NONE = "(none)"
+_NONE_IF_ENDPOINT_IS_REPORTED = {"privateClusterConfig.privateEndpoint": lambda _: _NONE}
+_GKE_SERVICES_RANGE = "34.118.224.0/20"
+
 
 def _schedule(cluster: Json) -> Json:
     return {kind: schedule for kind in _SCHEDULES if (schedule := dig(cluster, f"{_WINDOW}.{kind}"))}
@@ -88,18 +93,23 @@ _IMMUTABLE = costing(
     ),
     chosen("ipAllocationPolicy.servicesIpv4CidrBlock", same=meaning.cidr),
     chosen("ipAllocationPolicy.clusterSecondaryRangeName", "ip_range_pods"),
-    chosen("ipAllocationPolicy.servicesSecondaryRangeName", "ip_range_services"),
+    chosen(
+        "ipAllocationPolicy.servicesSecondaryRangeName",
+        "ip_range_services",
+        aliases={"servicesIpv4Cidr": lambda block: _NONE if block == _GKE_SERVICES_RANGE else None},
+    ),
     chosen("defaultMaxPodsConstraint.maxPodsPerNode", "default_max_pods_per_node", reset="110", when=is_standard),
     value("networkConfig.datapathProvider", "datapath_provider", absent="LEGACY_DATAPATH", when=is_standard),
     chosen(
         "privateClusterConfig.masterIpv4CidrBlock",
         "master_ipv4_cidr_block private_endpoint_subnetwork enable_private_nodes",
+        aliases=_NONE_IF_ENDPOINT_IS_REPORTED,
     ),
     chosen(
         f"{IP_ENDPOINTS}.privateEndpointSubnetwork",
         "private_endpoint_subnetwork enable_private_nodes network_project_id",
         same=meaning.resource_name,
-        aliases={"privateClusterConfig.privateEndpointSubnetwork": unchanged},
+        aliases={"privateClusterConfig.privateEndpointSubnetwork": unchanged, **_NONE_IF_ENDPOINT_IS_REPORTED},
     ),
     switch("autopilot.enabled", "module", absent=UNTOLD, reset=False),
     flag("enableKubernetesAlpha", "enable_kubernetes_alpha"),

@@ -22,7 +22,7 @@ from steady_gke.reconcile.rules.rule import (
 from steady_gke.reconcile.rules.updates import Request, row, update_cluster
 
 IP_ENDPOINTS = "controlPlaneEndpointsConfig.ipEndpointsConfig"
-_RESTRICTS = "master_authorized_networks gcp_public_cidrs_access_enabled enable_private_endpoint"
+_RESTRICTS = "master_authorized_networks gcp_public_cidrs_access_enabled enable_private_endpoint ip_endpoints_enabled"
 _POD_RANGES = "ipAllocationPolicy.additionalPodRangesConfig.podRangeNames"
 
 
@@ -62,7 +62,7 @@ def _add_and_remove_ranges(_: Json, scene: Scene) -> list[Request]:
 
 
 _AUTHORIZED_NETWORKS = under(
-    "authorizedNetworksConfig",
+    "ipEndpointsConfig.authorizedNetworksConfig",
     switch("enabled", _RESTRICTS, aliases=_old_spelling("enabled")),
     *only(
         will_be(f"{IP_ENDPOINTS}.authorizedNetworksConfig.enabled"),
@@ -86,24 +86,19 @@ ENDPOINTS = row(
     flag("dnsEndpointConfig.enableK8sTokensViaDns", "dns_enable_k8s_tokens_via_dns"),
     flag("dnsEndpointConfig.enableK8sCertsViaDns"),
     value("ipEndpointsConfig.enabled", "ip_endpoints_enabled", absent=True),
-    *under(
-        "ipEndpointsConfig",
-        *only(
-            will_be(f"{IP_ENDPOINTS}.enabled", True, None),
-            value(
-                "enablePublicEndpoint",
-                "enable_private_endpoint enable_private_nodes ip_endpoints_enabled",
-                absent=True,
-                aliases={"privateClusterConfig.enablePrivateEndpoint": operator.not_},
-            ),
-            flag(
-                "globalAccess",
-                "master_global_access_enabled enable_private_endpoint enable_private_nodes",
-                aliases={"privateClusterConfig.masterGlobalAccessConfig.enabled": unchanged},
-            ),
-            *_AUTHORIZED_NETWORKS,
-        ),
+    value(
+        "ipEndpointsConfig.enablePublicEndpoint",
+        "enable_private_endpoint enable_private_nodes ip_endpoints_enabled",
+        absent=True,
+        aliases={"privateClusterConfig.enablePrivateEndpoint": operator.not_},
+        when=will_be(f"{IP_ENDPOINTS}.enabled", True, None),
     ),
+    flag(
+        "ipEndpointsConfig.globalAccess",
+        "master_global_access_enabled enable_private_endpoint enable_private_nodes ip_endpoints_enabled",
+        aliases={"privateClusterConfig.masterGlobalAccessConfig.enabled": unchanged},
+    ),
+    *_AUTHORIZED_NETWORKS,
     omit=("dnsEndpointConfig.endpoint", "ipEndpointsConfig.privateEndpoint", "ipEndpointsConfig.publicEndpoint"),
 )
 

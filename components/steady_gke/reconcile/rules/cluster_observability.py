@@ -1,11 +1,9 @@
 """Logs, metrics, costs and notifications."""
 
-from dataclasses import replace
-
 from steady_gke.data import Json, dig
 from steady_gke.reconcile.rules import meaning
 from steady_gke.reconcile.rules.paths import put
-from steady_gke.reconcile.rules.rule import Rule, Scene, chosen, flag, only, switch, value, will_be
+from steady_gke.reconcile.rules.rule import KEEP, Rule, Scene, chosen, flag, only, switch, value, will_be
 from steady_gke.reconcile.rules.updates import Request, Update, part, row, update_cluster
 
 _LOGS = "loggingConfig.componentConfig.enableComponents"
@@ -25,27 +23,44 @@ _FORM = (
 )
 
 
-def _yielding(path: str, rule: Rule, *rivals: str) -> Rule:
-    """Services, components and telemetry set the same things. A reset of one must not undo what another asks for."""
-
-    def unopposed(scene: Scene) -> bool:
-        opposed = any(dig(scene.wanted, rival) not in (None, *_SERVICES.values()) for rival in rivals)
-        return dig(scene.wanted, path) is not None or not opposed
-
-    return replace(rule, when=unopposed)
-
-
 def _fed_by(name: str) -> str:
     return " ".join(dict.fromkeys([name, *_FORM.split()]))
 
 
+# Services, components and telemetry are three ways to say the same things, so a reset of one must not undo what the
+# inputs say with another.
+def _is_off(scene: Scene, service: str) -> bool:
+    return dig(scene.wanted, service) == "none" or dig(scene.wanted, _TELEMETRY) == "DISABLED"
+
+
 def _service(kind: str, components: str) -> Rule:
     path = f"{kind}Service"
-    return _yielding(path, chosen("", _fed_by(f"{kind}_service"), reset=_SERVICES[path]), components, _TELEMETRY)
+
+    def default(scene: Scene) -> object:
+        return KEEP if _is_off(scene, path) or dig(scene.wanted, components) is not None else _SERVICES[path]
+
+    return chosen("", _fed_by(f"{kind}_service"), reset=default)
 
 
-def _default_metrics(scene: Scene) -> list[str]:
+def _default_telemetry(scene: Scene) -> object:
+    logs_workloads = "WORKLOADS" in dig(scene.wanted, _LOGS, ["WORKLOADS"])
+    return "ENABLED" if logs_workloads and not any(_is_off(scene, service) for service in _SERVICES) else KEEP
+
+
+def _default_logs(scene: Scene) -> object:
+    if _is_off(scene, "loggingService"):
+        return KEEP
+    return ["SYSTEM_COMPONENTS", *(() if dig(scene.wanted, _TELEMETRY) == "SYSTEM_ONLY" else ("WORKLOADS",))]
+
+
+def _default_metrics(scene: Scene) -> object:
+    if _is_off(scene, "monitoringService"):
+        return KEEP
     return ["SYSTEM_COMPONENTS", *(() if dig(scene.wanted, _PROMETHEUS) is False else _PACKAGES)]
+
+
+def _default_prometheus(scene: Scene) -> object:
+    return KEEP if _is_off(scene, "monitoringService") else True
 
 
 def _drop_packages_with_prometheus(body: Json, scene: Scene) -> list[Request]:
@@ -73,44 +88,20 @@ OBSERVABILITY = (
         "setting telemetry",
         "desiredClusterTelemetry",
         "clusterTelemetry",
-        _yielding(_TELEMETRY, chosen("type", "cluster_telemetry_type", reset="ENABLED"), _LOGS, _METRICS, *_SERVICES),
+        chosen("type", "cluster_telemetry_type", reset=_default_telemetry),
     ),
     row(
         "setting logging",
         "desiredLoggingConfig",
         "loggingConfig",
-        _yielding(
-            _LOGS,
-            value(
-                "componentConfig.enableComponents",
-                "logging_enabled_components",
-                absent=[],
-                reset=["SYSTEM_COMPONENTS", "WORKLOADS"],
-            ),
-            "loggingService",
-            _TELEMETRY,
-        ),
+        value("componentConfig.enableComponents", "logging_enabled_components", absent=[], reset=_default_logs),
     ),
     row(
         "setting monitoring",
         "desiredMonitoringConfig",
         "monitoringConfig",
-        _yielding(
-            _METRICS,
-            value(
-                "componentConfig.enableComponents",
-                _fed_by("monitoring_enabled_components"),
-                absent=[],
-                reset=_default_metrics,
-            ),
-            "monitoringService",
-            _TELEMETRY,
-        ),
-        _yielding(
-            _PROMETHEUS,
-            switch("managedPrometheusConfig.enabled", _fed_by("monitoring_enable_managed_prometheus"), reset=True),
-            "monitoringService",
-        ),
+        value("componentConfig.enableComponents", "monitoring_enabled_components", absent=[], reset=_default_metrics),
+        switch("managedPrometheusConfig.enabled", "monitoring_enable_managed_prometheus", reset=_default_prometheus),
         value(
             "managedPrometheusConfig.autoMonitoringConfig.scope",
             "monitoring_auto_monitoring_config_scope monitoring_enable_managed_prometheus",

@@ -5,6 +5,7 @@ from steady_gke.reconcile.rules import meaning
 from steady_gke.reconcile.rules.changes import Effect
 from steady_gke.reconcile.rules.pool_nodes import METADATA_MODE
 from steady_gke.reconcile.rules.rule import (
+    KEEP,
     UNTOLD,
     Rule,
     Scene,
@@ -171,10 +172,15 @@ SECURITY = (
         "setting the control plane's keys",
         "desiredUserManagedKeysConfig",
         "userManagedKeysConfig",
-        value("controlPlaneDiskEncryptionKey", "user_managed_keys_config", same=meaning.resource_name),
-        value("gkeopsEtcdBackupEncryptionKey", "user_managed_keys_config", same=meaning.resource_name),
-        value("serviceAccountSigningKeys", "user_managed_keys_config"),
-        value("serviceAccountVerificationKeys", "user_managed_keys_config"),
+        # A key can be swapped, but no request hands it back to Google.
+        *(
+            value(key, "user_managed_keys_config", same=meaning.resource_name, reset=KEEP)
+            for key in ("controlPlaneDiskEncryptionKey", "gkeopsEtcdBackupEncryptionKey")
+        ),
+        *(
+            value(keys, "user_managed_keys_config", reset=KEEP)
+            for keys in ("serviceAccountSigningKeys", "serviceAccountVerificationKeys")
+        ),
         omit=("controlPlaneDiskEncryptionKeyVersions",),
     ),
     row(

@@ -49,8 +49,6 @@ def _roll(body: Json, scene: Scene) -> list[Request]:
         for field, path in _DISK_COPIES.items():
             if (copied := dig(scene.target, path)) is not None:
                 body = put(body, f"bootDisk.{field}", str(copied))
-    if body.get("storagePools") == []:  # an empty list alone is an empty request
-        body["diskType"] = dig(scene.target, "config.diskType", "")
     return update_pool(body, scene)
 
 
@@ -142,8 +140,16 @@ NODES = Update(
             value("provisionedIops", "provisioned_iops", reset=KEEP),
             value("provisionedThroughput", "provisioned_throughput", reset=KEEP),
         ),
+        # GKE cannot tell an empty list from no list, so only a new pool leaves its storage pools.
         _config(
-            "storagePools", value("", "storage_pools", absent=[], same=meaning.in_any_order(meaning.resource_name))
+            "storagePools",
+            value(
+                "",
+                "storage_pools",
+                absent=[],
+                same=meaning.in_any_order(meaning.resource_name),
+                off_effect=Effect.ROTATES_POOL,
+            ),
         ),
         part(
             "resourceLabels.labels",

@@ -109,7 +109,7 @@ class Rule:
             ours = {key for key in self.entries.index(current) if self._entry(key) in asked}
             return self.entries.merge(value, current, ours) if value or ours else KEEP
         if self.path not in asked and (value is None or (self.one_way and not value)):
-            return KEEP  # a one-way switch that somebody else turned on is no reason for a new cluster
+            return KEEP  # a one-way switch that somebody else turned on is no reason to remake anything
         if value is None or meaning.is_blank(value):
             return self.default(scene) if callable(self.default) else self.default
         return value

@@ -173,7 +173,7 @@ def _compare(
             target = drop(target, rule.path, prune=True)
         elif goal is not KEEP:
             target = put(target, rule.path, goal)
-        elif rule.aliases and (spelt := rule.stated(scene.live)) is not None:
+        elif rule.aliases and not rule.effect.remakes and (spelt := rule.stated(scene.live)) is not None:
             target = put(target, rule.path, spelt)
     scene = replace(scene, target=target)
     applying = []

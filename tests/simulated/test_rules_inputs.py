@@ -1,0 +1,116 @@
+"""Every input, one at a time: from its sample to the sandbox's cloud and back."""
+
+import pytest
+
+from steady_gke.reconcile.rules import Effect
+from support.bodies import every_path
+from support.input_samples import CLUSTER_SAMPLES, POOL_SAMPLES
+from support.planning import Rig, bodies, edits, plan_of, unequal
+
+SAMPLES = {**CLUSTER_SAMPLES, **{f"pool.{name}": sample for name, sample in POOL_SAMPLES.items()}}
+
+# They say which cluster is meant, and the provider deals with that before it asks the tables.
+PLACING = {"name", "project_id", "region", "regional"}
+REPLACING = {
+    *("description", "network", "network_project_id", "subnetwork", "ip_range_pods", "cluster_ipv4_cidr"),
+    *("master_ipv4_cidr_block", "private_endpoint_subnetwork", "datapath_provider", "default_max_pods_per_node"),
+    *("enable_confidential_nodes", "enable_kubernetes_alpha", "enable_tpu", "issue_client_certificate"),
+}
+ONE_WAY = {"enable_fqdn_network_policy", "enable_k8s_beta_apis", "enable_l4_ilb_subsetting"}
+NOT_IN_THE_WORLD = {"network", "network_project_id", "subnetwork"}
+
+# The fields in which an update to the sample is not a fresh create, and why.
+KEPT_ON_THE_WAY_THERE = {
+    # A cluster's defaults reach only the pools that are made later.
+    "enable_gcfs": ("pool work.config.gcfsConfig",),
+    "enable_private_nodes": ("pool work.networkConfig.enablePrivateNodes",),
+    "insecure_kubelet_readonly_port_enabled": ("pool work.config.kubeletConfig",),
+    # No longer naming a range is no reason for a new cluster.
+    "ip_range_services": ("ipAllocationPolicy.services", "servicesIpv4Cidr"),
+}
+KEPT_ON_THE_WAY_BACK = {
+    "enable_default_node_pools_metadata": ("pool work.config.metadata",),  # not worth new nodes
+    "user_managed_keys_config": ("userManagedKeysConfig",),  # no call hands a key back
+    # GKE chooses these, and the value that is there is one that it might choose.
+    "zones": ("locations", "pool work.locations"),
+    "pool.gpu_driver_version": ("pool work.config.accelerators",),
+    "pool.max_pods_per_node": ("pool work.maxPodsConstraint", "pool work.podIpv4CidrSize"),
+    "pool.pod_range": ("pool work.networkConfig.pod",),
+    "pool.provisioned_iops": ("pool work.config.bootDisk.provisionedIops",),
+    "pool.provisioned_throughput": ("pool work.config.bootDisk.provisionedThroughput",),
+    "pool.tpu_topology": ("pool work.placementPolicy.tpuTopology",),
+    "pool.windows_node_config_os_version": ("pool work.config.windowsNodeConfig",),
+}
+
+PLANS = {name: (plan_of(sample.before), plan_of(sample.after)) for name, sample in SAMPLES.items()}
+REACHING_GKE = [name for name, (before, after) in PLANS.items() if bodies(before) != bodies(after)]
+
+
+def test_every_emitted_field_has_a_rule():
+    unruled = {
+        path for _, after in PLANS.values() for table, body in bodies(after).values() for path in table.unruled(body)
+    }
+    assert unruled == set()
+
+
+def test_every_rule_names_real_inputs():
+    ours = {"overrides", "module", "name_suffix", "cluster_name"}
+    alone = {name.removeprefix("node_pools_") for name in CLUSTER_SAMPLES} | {"sysctls"}
+    tables = {id(table): table for table, _ in bodies(PLANS["name"][0]).values()}.values()
+    named = {name for table in tables for rule in table.rules for name in rule.inputs}
+    assert named - CLUSTER_SAMPLES.keys() - POOL_SAMPLES.keys() - ours - alone == set()
+
+
+def test_an_input_changes_only_the_fields_whose_rule_names_it():
+    unnamed = set()
+    for name in set(REACHING_GKE) - PLACING:
+        before, after = map(bodies, PLANS[name])
+        for key in before.keys() & after.keys():
+            (table, old), (_, new) = before[key], after[key]
+            old, new = dict(every_path(old)), dict(every_path(new))
+            unnamed |= {
+                (name, rule.path)
+                for rule in table.rules
+                if old.get(rule.path) != new.get(rule.path)
+                and SAMPLES[name].name not in rule.inputs
+                # The bootstrap pool copies much of the first pool, and is never compared.
+                and rule.path != "nodePools"
+            }
+    assert sorted(unnamed) == []
+
+
+def update(rig, old, new, fresh, kept):
+    previewed = max((change.effect for change in edits(old, new)), default=None)
+    rig.up(new)
+    assert rig.differences(new, old) == []
+    assert {path: values for path, values in unequal(rig.state(), fresh).items() if not path.startswith(kept)} == {}
+    if rig.rotated or previewed is Effect.ROTATES_POOL:
+        assert (previewed, bool(rig.rotated)) == (Effect.ROTATES_POOL, True)
+    if previewed is None and old.pools.keys() == new.pools.keys():
+        assert rig.sent == []
+
+
+@pytest.mark.parametrize("name", sorted(set(REACHING_GKE) - PLACING - NOT_IN_THE_WORLD))
+def test_there_and_back(name):
+    before, after = PLANS[name]
+    fresh = Rig(after)
+    assert fresh.differences(after) == []
+
+    rig = Rig(before, after)
+    replaces = any(change.effect is Effect.REPLACES_CLUSTER for change in edits(before, after, rig.live()))
+    assert replaces == (name in REPLACING)
+    if replaces:
+        return
+    start = rig.state()
+    update(rig, before, after, fresh.state(), KEPT_ON_THE_WAY_THERE.get(name, ()))
+
+    one_way = any(change.effect is Effect.REPLACES_CLUSTER for change in edits(after, before, rig.live()))
+    assert one_way == (name in ONE_WAY)
+    if not one_way:
+        update(rig, after, before, start, KEPT_ON_THE_WAY_BACK.get(name, ()))
+
+
+@pytest.mark.parametrize("name", sorted(NOT_IN_THE_WORLD))
+def test_another_network_replaces_the_cluster(name):
+    before, after = PLANS[name]
+    assert max(change.effect for change in edits(before, after, Rig(before).live())) is Effect.REPLACES_CLUSTER

@@ -1,0 +1,178 @@
+"""The planner against the sandbox's cloud, with the least driver that will do: send a call, observe, plan again."""
+
+from steady_gke import desired, inputs
+from steady_gke.data import BOOTSTRAP_LABEL, MARK_LABEL, dig
+from steady_gke.reconcile.rules import CLUSTER, POOL
+from steady_gke.reconcile.rules.cluster_network import IP_ENDPOINTS
+from steady_gke.reconcile.rules.paths import drop, put
+from support.cloud_caller import Caller, Refused
+from support.input_samples import ACCOUNT
+from support.parity_requests import leaves
+
+MOST_CALLS = 60
+RANGES = {"pods": "10.4.0.0/14", "services": "10.8.0.0/20", "pods-extra": "10.12.0.0/14"}
+SUBNETWORKS = [
+    {"name": "shop-nodes", "cidr": "10.0.0.0/20", "ranges": RANGES},
+    {"name": "shop-more", "cidr": "10.1.0.0/20", "ranges": {"more-pods": "10.20.0.0/14"}},
+    {"name": "shop-endpoint", "cidr": "10.2.0.0/28"},
+]
+
+# What differs between two equal clusters, and what follows from their past: versions only rise, and pools scale.
+HISTORY = (
+    *("etag", "Fingerprint", "resourceVersion", "createTime", "clusterCaCertificate", "Utilization"),
+    *("instanceGroupUrls", "Version", ".version", "nodeImageConfig.image", "currentNodeCount", "initialNodeCount"),
+)
+# What Google documents as the meaning of a field that is left out. Written here again, to check the tables.
+IMPLIED = {
+    "addonsConfig.cloudRunConfig.disabled": True,
+    "loadBalancerType": "LOAD_BALANCER_TYPE_EXTERNAL",
+    "clusterDns": "PLATFORM_DEFAULT",
+    "clusterDnsScope": "CLUSTER_SCOPE",
+    "evaluationMode": "DISABLED",
+    "desiredTier": "STANDARD",
+    "gatewayApiConfig.channel": "CHANNEL_DISABLED",
+    "inTransitEncryptionConfig": "IN_TRANSIT_ENCRYPTION_DISABLED",
+    "autoMonitoringConfig.scope": "NONE",
+    "networkPolicy.provider": "CALICO",
+    "workloadVulnerabilityMode": "DISABLED",
+    "totalEgressBandwidthTier": "TIER_UNSPECIFIED",
+    "containerLogMaxFiles": 5,
+    "containerLogMaxSize": "10Mi",
+    "cpuCfsQuota": True,
+    "cpuCfsQuotaPeriod": "100ms",
+    "cpuManagerPolicy": "none",
+    "imageGcHighThresholdPercent": 85,
+    "imageGcLowThresholdPercent": 80,
+    "imageMaximumGcAge": "0s",
+    "imageMinimumGcAge": "2m0s",
+}
+
+
+class CutOff(Exception):
+    pass
+
+
+def plan_of(raw):
+    return desired.cluster_plan(inputs.read_cluster(raw), stack="dev")
+
+
+def bodies(plan):
+    """{name: (table, wanted)}. The cluster's name is None."""
+    pools = {name: (POOL, _labelled(pool.body, "config.labels", MARK_LABEL)) for name, pool in plan.pools.items()}
+    cluster = _labelled(plan.body, "resourceLabels", MARK_LABEL)
+    if "nodePools" in cluster:
+        cluster["nodePools"] = [_labelled(cluster["nodePools"][0], "config.labels", BOOTSTRAP_LABEL)]
+    return {None: (CLUSTER, cluster), **pools}
+
+
+def _labelled(body, path, label):
+    return put(body, path, {**dig(body, path, {}), label: "mark"})
+
+
+def unequal(one, other):
+    return {path: (one.get(path), other.get(path)) for path in one | other if one.get(path) != other.get(path)}
+
+
+def edits(old, new, live_cluster=None):
+    """What a preview shows for the cluster, and for the pools that stay."""
+    before = bodies(old)
+    return [
+        change
+        for name, (table, body) in bodies(new).items()
+        if name in before
+        for change in table.edits(before[name][1], body, None if name else live_cluster)
+    ]
+
+
+class Rig:
+    def __init__(self, plan, *others, **world):
+        """Creates what `plan` asks for, in a world that also has what `others` need."""
+        accounts = {ACCOUNT, *(each.service_account for each in (plan, *others))} - {""}
+        world = {"subnetworks": SUBNETWORKS, "service_accounts": sorted(accounts), **world}
+        self._caller = Caller(**world, durations={"*": 0})
+        self._path = plan.ref.path
+        self._asked = {}
+        self._allowed = None
+        self.sent = []
+        self.rotated = []
+        self._send("POST", f"{plan.ref.parent}/clusters", {"cluster": CLUSTER.create_body(bodies(plan)[None][1])})
+        self.up(plan)
+
+    def up(self, plan, cut_after=None):
+        """Converges. With `cut_after`, raises CutOff in place of the write after that many."""
+        self.sent, self.rotated, self._allowed = [], [], cut_after
+        wanted = bodies(plan)
+        for name in self._asked.keys() - wanted.keys():
+            self._remove_pool(name)
+        for name, (table, body) in wanted.items():
+            asked = self._asked.get(name, frozenset())
+            self._asked[name] = asked | table.claims(body)
+            if name:
+                self._make_pool(name, body, asked)
+            while calls := table.calls(body, asked, self.live(name), self.live()):
+                call = calls[0]
+                assert (call.path, call.body) not in self.sent, f"GKE applied {call}, and it is planned again"
+                self._send(call.method, self._path + call.path, call.body)
+                self.sent.append((call.path, call.body))
+        self._asked = {name: table.claims(body) for name, (table, body) in wanted.items()}
+
+    def differences(self, plan, *earlier):
+        """Each difference and each drifted field, with `earlier` plans still remembered."""
+        found = []
+        for name, (table, body) in bodies(plan).items():
+            asked = {claim for old in map(bodies, earlier) if name in old for claim in table.claims(old[name][1])}
+            found += table.differences(body, asked, self.live(name), self.live())
+            found += table.edits(table.seen(body, self.live(name)), body)
+        return [str(change) for change in found]
+
+    def state(self):
+        """The cluster and our pools, field by field, read with none of the planner."""
+        cluster = self.live()
+        for name in self._asked.keys() - {None}:
+            cluster[f"pool {name}"] = pool = self.live(name)
+            if dig(pool, "autoscaling.enabled"):
+                del pool["nodeCount"]
+        if not dig(cluster, f"{IP_ENDPOINTS}.enabled"):
+            cluster = drop(
+                drop(cluster, f"{IP_ENDPOINTS}.enablePublicEndpoint"), "privateClusterConfig.enablePrivateEndpoint"
+            )
+        # `nodeConfig` mirrors the bootstrap pool, which is only ever created.
+        fields = leaves({key: value for key, value in cluster.items() if key not in ("id", "nodePools", "nodeConfig")})
+        return {
+            path: value
+            for path, value in fields.items()
+            if not path.endswith(HISTORY)
+            and not any(path.endswith(end) and value == implied for end, implied in IMPLIED.items())
+        }
+
+    def live(self, pool=None):
+        if pool is None:
+            return self._caller.cloud.cluster(self._path)
+        found = self._caller.cloud.pool(self._path, pool)
+        if found:
+            found["nodeCount"] = found.pop("_size")
+        return found
+
+    def _make_pool(self, name, body, asked):
+        if self.live(name) and any(change.effect.remakes for change in POOL.differences(body, asked, self.live(name))):
+            self._remove_pool(name)
+            self.rotated.append(name)
+        if not self.live(name):
+            self._send("POST", f"{self._path}/nodePools", {"nodePool": POOL.create_body(body, self.live())})
+            self.sent.append(("/nodePools", name))
+
+    def _remove_pool(self, name):
+        if self.live(name):
+            self._send("DELETE", f"{self._path}/nodePools/{name}")
+            self.sent.append((f"/nodePools/{name}", None))
+
+    def _send(self, method, path, body=None):
+        if self._allowed == len(self.sent):
+            raise CutOff
+        assert len(self.sent) < MOST_CALLS
+        # The cloud refuses a request that Google's discovery document does not allow.
+        response = self._caller.cloud.handle(self._caller.request(method, f"/container/v1beta1/{path}", body))
+        if response.status != 200:
+            raise Refused(response)
+        self._caller.clock.sleep(24 * 3600)  # past the longest soak
+        self._caller.cloud.advance()
