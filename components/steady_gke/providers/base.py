@@ -192,6 +192,7 @@ class Provider(dynamic.ResourceProvider):
     def delete(self, _id: str, _props: Json) -> None:
         with _explained():
             self.on_delete(_id, decode(_props))
+            EngineHost(_props["row"]).end_progress()
 
     @contextmanager
     def _working(self, props: Json) -> Iterator[None]:
@@ -200,3 +201,4 @@ class Provider(dynamic.ResourceProvider):
                 yield
             except Exception as error:
                 raise _as_failure(error) from None
+            EngineHost(props["row"]).end_progress()

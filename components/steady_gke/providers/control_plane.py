@@ -23,7 +23,8 @@ _deleted_rows: set[str] = set()
 
 def cluster_spec(props: Json, asked: frozenset[str] = frozenset(), recorded: str | None = None) -> ClusterSpec:
     remove = props["remove_bootstrap_pool"] is True
-    return ClusterSpec(ref_of(props), props["mark"], props["body"], asked, remove, policy_of(props), recorded)
+    edited = props["revision"] != 1
+    return ClusterSpec(ref_of(props), props["mark"], props["body"], asked, remove, policy_of(props), recorded, edited)
 
 
 class ControlPlaneProvider(Converging):

@@ -15,6 +15,7 @@ _HEARTBEAT_SECONDS = 2.0
 _LOG_TIMEOUT_SECONDS = 30.0
 
 CANCELLED = threading.Event()
+_in_progress: set[str] = set()
 _shown: set[tuple[str, str]] = set()
 
 
@@ -78,7 +79,14 @@ class EngineHost:
         _heartbeat()
 
     def progress(self, text: str) -> None:
+        _in_progress.add(self._urn)
         _log(engine_pb2.INFO, text, self._urn, ephemeral=True)
+
+    def end_progress(self) -> None:
+        """A row keeps its last line, which would say that the wait goes on."""
+        if self._urn in _in_progress:
+            _in_progress.discard(self._urn)
+            _log(engine_pb2.INFO, "done", self._urn, ephemeral=True)
 
     def note(self, text: str) -> None:
         self._once(engine_pb2.INFO, text)

@@ -26,7 +26,8 @@ def pool_spec(props: Json, asked: frozenset[str] = frozenset(), olds: Json | Non
         props["replacement"],
         policy_of(props),
         olds["live"] if olds else {},
-        olds["body"].get("nodeCount") if olds else None,
+        olds["body"] if olds else {},
+        edited=props["revision"] != 1,
     )
 
 

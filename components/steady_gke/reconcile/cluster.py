@@ -126,7 +126,7 @@ class _Driver:
         fixed = [str(change) for change in changes if change.effect is Effect.REPLACES_CLUSTER]
         if not fixed:
             return None
-        if not self._is_new or self._sent_create:
+        if not (self._is_new and self._spec.edited) or self._sent_create:
             self._run.warn(f"{self._run.subject} differs where GKE cannot change it, and is kept: {'; '.join(fixed)}")
             return None
         objection = wrecks.keeps_outdated_cluster(

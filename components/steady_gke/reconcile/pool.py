@@ -1,7 +1,6 @@
 """A node pool's driver. What is live tells it where it stands, so a rerun or a revert needs no memory."""
 
 from steady_gke.data import MARK_LABEL, Json
-from steady_gke.errors import Kind
 from steady_gke.reconcile import births, drain, marks, observe, ownership, rotation, wrecks
 from steady_gke.reconcile.board import Board
 from steady_gke.reconcile.causes import UNHEALTHY_NODES, explain, recognise
@@ -42,7 +41,7 @@ class _Driver:
         self._created: str | None = None
         self._create_failed = False
         self._repeated_upgrade = False
-        self._assumed_count = spec.recorded_count if spec.recorded else spec.body.get("nodeCount")
+        self._assumed_count = (spec.recorded_body or spec.body).get("nodeCount")
         self._cluster: Json = {}
         self.live: Json = {}
 
@@ -64,7 +63,7 @@ class _Driver:
             return self._create(spec.cloud_name)
         if pending := self._settle(mine) or self._clear_wreck(mine):
             return pending
-        keeper = rotation.keeper(spec, mine, cluster)
+        keeper = self._made_in_this_run(mine) or rotation.keeper(spec, mine, cluster)
         if keeper is None:
             return self.turn.wait() or self._replace(mine, pools)
         self.live = keeper
@@ -137,13 +136,15 @@ class _Driver:
                 return self._operations.delete(self._spec.ref.pool_path(pool["name"]), "deleting the failed pool")
         return None
 
+    def _made_in_this_run(self, mine: list[Json]) -> Json | None:
+        """It is what these inputs give, whatever GKE reports. Making it again could only go round in a circle."""
+        made = next((pool for pool in mine if pool["name"] == self._created), None)
+        if made and (odd := rotation.misfits(self._spec, made, self._cluster)):
+            self._run.warn(f"{self._run.subject}: GKE reports other values than were asked for: {odd[0].transition}")
+        return made
+
     def _replace(self, mine: list[Json], pools: list[Json]) -> Verdict:
         spec = self._spec
-        if made := next((pool for pool in mine if pool["name"] == self._created), None):
-            summary = f"{self._run.subject}: GKE made {made['name']} differently from what was asked for."
-            raise self._run.fail(
-                summary, kind=Kind.REFUSED, evidence=map(str, rotation.misfits(spec, made, self._cluster))
-            )
         if spec.replacement == "recreate":
             return self._operations.delete(spec.ref.pool_path(mine[0]["name"]), f"deleting {mine[0]['name']}")
         return self._create(self._created or births.rotated_name(spec, {pool["name"] for pool in pools}), mine)

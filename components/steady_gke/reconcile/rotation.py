@@ -27,6 +27,10 @@ _SIZE_UNKNOWN = Cause(
 def misfits(spec: PoolSpec, pool: Json, cluster: Json) -> list[Change]:
     """Why this cloud pool cannot be made to match in place."""
     changes = [each for each in POOL.differences(spec.body, spec.asked, pool, cluster) if each.effect.remakes]
+    if spec.is_recorded(pool):
+        # Only an edit rotates a pool that is in service: never a gap or a new spelling in Google's answer.
+        fields = [(change, change.path.partition("[")[0]) for change in changes]
+        changes = [change for change, path in fields if dig(spec.recorded_body, path) != dig(spec.body, path)]
     label = marks.node_labels(pool).get(ROTATION_LABEL)
     if spec.rotation and label != spec.rotation_labels[ROTATION_LABEL]:
         changes.append(Change("rotation", None, spec.rotation, Effect.ROTATES_POOL, ("rotation",)))
@@ -35,7 +39,7 @@ def misfits(spec: PoolSpec, pool: Json, cluster: Json) -> list[Change]:
 
 def keeper(spec: PoolSpec, mine: list[Json], cluster: Json) -> Json | None:
     """The cloud pool that stays. If two would do, it is the one that has been in service."""
-    fitting = [pool for pool in mine if not misfits(spec, pool, cluster)]
+    fitting = [pool for pool in mine if not (spec.edited and misfits(spec, pool, cluster))]
     return max(fitting, key=spec.is_recorded, default=None)
 
 

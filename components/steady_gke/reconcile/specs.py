@@ -34,6 +34,8 @@ class ClusterSpec:
     policy: Policy = field(default_factory=Policy)
     recorded: str | None = None
     """GKE's id of the cluster that state lists; None until the cluster has been ready once."""
+    edited: bool = True
+    """False if the inputs are still the claim's first. What they made then matches them, whatever GKE reports."""
 
 
 @dataclass(frozen=True)
@@ -51,8 +53,9 @@ class PoolSpec:
     policy: Policy = field(default_factory=Policy)
     recorded: Json = field(default_factory=dict)
     """The name and instance groups of the cloud pool that state lists; empty until it has been ready once."""
-    recorded_count: int | None = None
-    """The `nodeCount` that was last applied, for when the live size cannot be read."""
+    recorded_body: Json = field(default_factory=dict)
+    """The `body` that it was last made to match."""
+    edited: bool = True
 
     @property
     def rotation_labels(self) -> dict[str, str]:

@@ -1,0 +1,227 @@
+import itertools
+
+import pytest
+
+from steady_gke.clients.kubernetes import route_to
+from steady_gke.reconcile.drain import is_pinned, must_leave
+from steady_gke.reconcile.forecast import pool_changes
+from steady_gke.reconcile.nodes import POOL_NODE_LABEL, is_ready
+from steady_gke.reconcile.rules import Effect
+from support.driving import Killed, Stack, failure
+
+OLD = {"name": "work", "max_count": 10, "node_locations": "europe-west4-a"}
+NEW = OLD | {"spot": True}
+
+
+def scaled(nodes=7, workload=None, **settings):
+    stack = Stack(node_pools=[OLD], **settings).up()
+    stack.cloud.control("autoscale", cluster="shop", pool="work", nodes=nodes)
+    stack.cloud.control("add_workload", cluster="shop", name="web", **(workload or {"replicas": 4, "min_available": 3}))
+    stack.writes()
+    return stack
+
+
+def inside(stack, kind):
+    return stack.google.kubernetes(route_to(stack.sim.cluster("shop"))).items(f"/api/v1/{kind}")
+
+
+def usable_nodes(stack):
+    return sum(is_ready(node) and not node.get("spec", {}).get("unschedulable") for node in inside(stack, "nodes"))
+
+
+def watched(stack):
+    """The lowest counts of usable nodes and of running pods, from now on."""
+    lowest = {"nodes": 999, "pods": 999}
+
+    def look():
+        lowest["nodes"] = min(lowest["nodes"], usable_nodes(stack))
+        running = sum(pod["status"]["phase"] == "Running" for pod in inside(stack, "pods"))
+        lowest["pods"] = min(lowest["pods"], running)
+
+    stack.host.watch = look
+    return lowest
+
+
+def test_the_new_pool_is_ready_at_the_live_size_before_the_old_is_drained_within_its_budget():
+    stack = scaled()
+    lowest = watched(stack)
+    live = stack.edit(node_pools=[NEW]).pool()
+    assert list(stack.live_pools) == [live["name"]] != ["work"]
+    assert (live["config"]["spot"], live["config"]["labels"]["node_pool"]) == (True, "work")
+    assert lowest == {"nodes": 7, "pods": 3}
+    stack.writes()
+    stack.edit().pool()
+    assert stack.writes(attempts=True) == []
+
+
+@pytest.mark.parametrize("ending", [NEW, OLD], ids=["rerun", "revert"])
+def test_a_kill_before_any_write_is_finished_or_undone_without_an_outage(ending):
+    for writes in itertools.count():
+        stack = scaled(nodes=2)
+        lowest = watched(stack)
+        stack.host.writes_left = writes
+        try:
+            stack.edit(node_pools=[NEW]).pool()
+            break
+        except Killed:
+            stack.host.writes_left = 1000
+        stack.edit(node_pools=[ending]).pool()
+        (pool,) = stack.live_pools.values()
+        assert pool["config"].get("spot", False) == ending.get("spot", False)
+        assert usable_nodes(stack) == 2
+        assert lowest["nodes"] >= 2
+        assert lowest["pods"] >= 3
+    assert writes >= 8
+
+
+@pytest.mark.parametrize("ending", [NEW, OLD], ids=["rerun", "revert"])
+@pytest.mark.parametrize("fault", ["stockout", "quota", "unhealthy-nodes:minutes=5,times=1,heal=60"])
+def test_if_the_new_pool_fails_the_old_is_untouched(fault, ending):
+    stack = scaled()
+    stack.cloud.add_fault(fault)
+    failure(stack.edit(node_pools=[NEW]).pool)
+    assert usable_nodes(stack) == 7
+    assert set(stack.writes()) <= {"POST /shop/nodePools"}
+    stack.edit(node_pools=[ending]).pool()
+    (name,) = stack.live_pools
+    assert (name == "work") == (ending is OLD)
+    assert usable_nodes(stack) == 7
+
+
+def test_a_new_pool_that_shrank_between_runs_is_grown_before_the_drain():
+    stack = scaled()
+    stack.host.writes_left = 1
+    with pytest.raises(Killed):
+        stack.edit(node_pools=[NEW]).pool()
+    (new,) = set(stack.live_pools) - {"work"}
+    stack.cloud.control("autoscale", cluster="shop", pool=new, nodes=1)
+    stack.host.writes_left, lowest = 1000, watched(stack)
+    stack.edit().pool()
+    assert lowest["nodes"] == 7
+
+
+def test_a_blocked_drain_names_the_budget_and_a_revert_lifts_only_our_cordon():
+    stack = scaled(workload={"replicas": 2, "min_available": 2})
+    api = stack.google.kubernetes(route_to(stack.sim.cluster("shop")))
+    theirs = inside(stack, "nodes")[0]["metadata"]["name"]
+    api.call("PATCH", f"/api/v1/nodes/{theirs}", {"spec": {"unschedulable": True}})
+    diagnosis = failure(stack.edit(node_pools=[NEW]).pool)
+    assert "The disruption budget web needs 2 healthy pods" in diagnosis.summary
+    assert len(stack.live_pools) == 2
+    stack.edit(node_pools=[OLD]).pool()
+    assert list(stack.live_pools) == ["work"]
+    assert [node["metadata"]["name"] for node in inside(stack, "nodes") if node["spec"].get("unschedulable")] == [
+        theirs
+    ]
+
+
+def test_pods_that_select_the_old_pool_by_name_stop_it_before_any_cordon():
+    stack = scaled(workload={"node_selector": {POOL_NODE_LABEL: "work"}})
+    diagnosis = failure(stack.edit(node_pools=[NEW]).pool)
+    assert diagnosis.evidence[0].startswith("pod default/web-")
+    assert stack.writes(attempts=True) == ["POST /shop/nodePools"]
+
+
+def test_out_of_reach_gke_is_told_to_respect_the_budgets_before_the_delete():
+    stack = scaled(readiness="google")
+    stack.edit(node_pools=[NEW]).pool()
+    _, told, deleted = stack.sim.writes()
+    assert told.body["nodeDrainConfig"] == {"respectPdbDuringNodePoolDeletion": True}
+    assert (deleted.method, deleted.path) == ("DELETE", told.path)
+
+
+def test_readiness_none_does_not_delete_the_old_pool_for_a_broken_new_one():
+    stack = scaled(readiness="none")
+    stack.cloud.add_fault("stockout:other_zones=running,times=0")
+    for _ in range(2):
+        failure(stack.edit(node_pools=[NEW]).pool)
+    assert "work" in stack.live_pools
+
+
+def test_each_new_rotation_value_rotates_once_and_removing_it_does_not():
+    stack, names = scaled(nodes=1), []
+    for value in ("march", "march", "april", ""):
+        names.append(stack.edit(node_pools=[OLD | {"rotation": value}]).pool()["name"])
+    assert "work" != names[0] == names[1] != names[2] == names[3]
+
+
+def test_a_field_that_google_stops_reporting_rotates_nothing():
+    stack = Stack(node_pools=[NEW]).up()
+    stack.writes()
+    stack.cloud.control("edit", cluster="shop", pool="work", patch={"config": {"spot": None}})
+    stack.edit(node_pools=[NEW | {"max_count": 11}]).pool()
+    assert stack.writes() == ["PUT /shop"]
+
+
+def test_recreate_keeps_the_name_and_deletes_first():
+    stack = scaled()
+    stack.edit(node_pools=[NEW | {"replacement": "recreate"}]).pool()
+    assert stack.writes() == ["DELETE /shop/nodePools/work", "POST /shop/nodePools"]
+    assert list(stack.live_pools) == ["work"]
+
+
+def test_a_rotation_keeps_a_version_that_gke_has_upgraded_to():
+    pinned = OLD | {"auto_upgrade": False, "version": "1.32"}
+    stack = Stack(node_pools=[pinned], release_channel="UNSPECIFIED", kubernetes_version="1.32").up()
+    stack.cloud.control("auto_upgrade", cluster="shop", version="1.33.8-gke.1300")
+    assert stack.edit(node_pools=[pinned | {"spot": True}]).pool()["version"] == "1.33.8-gke.1300"
+
+
+def test_destroy_in_the_middle_removes_both_pools():
+    stack = scaled()
+    stack.host.writes_left = 2
+    with pytest.raises(Killed):
+        stack.edit(node_pools=[NEW]).pool()
+    stack.host.writes_left = 1000
+    stack.destroy()
+    assert sum(write.startswith("DELETE /shop/nodePools/work") for write in stack.writes()) == 2
+
+
+def test_the_preview_of_a_revert_tells_of_the_pool_that_will_go():
+    stack = scaled()
+    before = stack.plan.pools["work"].body
+    stack.host.writes_left = 2
+    with pytest.raises(Killed):
+        stack.edit(node_pools=[NEW]).pool()
+    (change,) = pool_changes(stack.google, before, stack.edit(node_pools=[OLD]).pool_spec())
+    assert (change.effect, change.after) == (Effect.ROTATES_POOL, "work")
+
+
+def affinity(*terms):
+    selector = {"nodeSelectorTerms": [{"matchExpressions": [term]} for term in terms]}
+    return {"spec": {"affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": selector}}}}
+
+
+def within(*values, key=POOL_NODE_LABEL, operator="In"):
+    return {"key": key, "operator": operator, "values": list(values)}
+
+
+@pytest.mark.parametrize(
+    ("pod", "pinned"),
+    [
+        (affinity(within("old")), True),
+        (affinity(within("old", "new")), False),
+        (affinity(within("old"), within("work", key="node_pool")), False),
+        (affinity(within("old", operator="NotIn")), False),
+        (affinity(within("other")), False),
+        ({"spec": {"nodeSelector": {POOL_NODE_LABEL: "old"}}, "status": {"phase": "Succeeded"}}, False),
+        ({}, False),
+    ],
+)
+def test_which_pods_are_pinned(pod, pinned):
+    assert is_pinned(pod, "old", "new") is pinned
+
+
+@pytest.mark.parametrize(
+    ("metadata", "ready", "leaves"),
+    [
+        ({}, "True", True),
+        ({"ownerReferences": [{"kind": "DaemonSet"}]}, "True", False),
+        ({"ownerReferences": [{"kind": "Node"}]}, "True", False),
+        ({"deletionTimestamp": "2026-01-01T00:00:00Z"}, "True", True),
+        ({"deletionTimestamp": "2026-01-01T00:00:00Z"}, "Unknown", False),
+    ],
+)
+def test_which_pods_a_drain_waits_for(metadata, ready, leaves):
+    node = {"status": {"conditions": [{"type": "Ready", "status": ready}]}}
+    assert must_leave({"metadata": metadata}, node) is leaves
