@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives import serialization
 from google.oauth2.credentials import Credentials
 
 from steady_gke.cli import main
-from steady_gke.clients.connection import connect, connection_from_config, provider_defaults, remember_config
+from steady_gke.clients.connection import connect, connection_from_config, remember_config
 from steady_gke.clients.errors import Unreachable
 from steady_gke.errors import Failure, InvalidInput, Kind
 from support.scripted_server import ScriptedServer, google_error, isolate
@@ -100,12 +100,6 @@ def test_endpoints():
         "https://compute.googleapis.com/compute/v1/",
     ]
     assert connect(stored(universeDomain="other.test")).endpoints["sts"] == "https://sts.other.test/v1/"
-
-
-def test_defaults(monkeypatch):
-    for name in ("GOOGLE_PROJECT", "CLOUDSDK_COMPUTE_REGION", "GCLOUD_REGION"):
-        monkeypatch.setenv(name, name)
-    assert provider_defaults({"project": "p"}.get) == {"project": "p", "region": "GCLOUD_REGION"}
 
 
 def test_clients_are_shared_until_the_identity_differs(monkeypatch):

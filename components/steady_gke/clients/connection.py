@@ -10,13 +10,12 @@ from steady_gke.clients import secrets, settings
 from steady_gke.clients.credentials import SignIn
 from steady_gke.clients.google import Billing, Google
 from steady_gke.clients.secrets import remember_config
-from steady_gke.clients.settings import provider_defaults
 from steady_gke.clients.tokens import Tokens
 from steady_gke.clients.transport import new_session, system_trust
 from steady_gke.data import Json
 from steady_gke.errors import InvalidInput, Problem
 
-__all__ = ["connect", "connection_from_config", "provider_defaults", "remember_config"]
+__all__ = ["connect", "connection_from_config", "remember_config"]
 
 _clients: dict[Hashable, Google] = {}
 _lock = threading.Lock()

@@ -1,7 +1,6 @@
 """The `gcp:` keys and the variables that pulumi-gcp reads. A key beats its variables."""
 
 import json
-import os
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -92,11 +91,6 @@ _KEYS: dict[str, tuple[Callable[[Any], Any], str | None]] = {
         for name in names
     },
 }
-_DEFAULTS = {
-    "project": ("GOOGLE_PROJECT", "GOOGLE_CLOUD_PROJECT", "GCLOUD_PROJECT", "CLOUDSDK_CORE_PROJECT"),
-    "region": ("GOOGLE_REGION", "GCLOUD_REGION", "CLOUDSDK_COMPUTE_REGION"),
-    "zone": ("GOOGLE_ZONE", "GCLOUD_ZONE", "CLOUDSDK_COMPUTE_ZONE"),
-}
 
 
 @dataclass(frozen=True)
@@ -141,15 +135,6 @@ def resolve(connection: Mapping[str, Any], environ: Mapping[str, str]) -> Settin
         quota_project=environ.get("GOOGLE_CLOUD_QUOTA_PROJECT", "").strip() or None,
         request_reason=values.get("requestReason"),
     )
-
-
-def provider_defaults(get: Callable[[str], str | None]) -> dict[str, str]:
-    """Those of `project`, `region` and `zone` that pulumi-gcp would use for a resource that names none."""
-    found = {
-        key: next(filter(None, ((value or "").strip() for value in (get(key), *map(os.environ.get, names)))), "")
-        for key, names in _DEFAULTS.items()
-    }
-    return {key: value for key, value in found.items() if value}
 
 
 def _checked(raw: Mapping[str, tuple[str, Any]]) -> Json:
