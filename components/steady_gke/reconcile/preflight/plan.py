@@ -45,6 +45,11 @@ def check_cluster(
             checks += _pool_checks(ref, cluster, group, (), region_zones, pending_accounts)
             checks += quota.quota_allows(ref, group, region_zones, new_cluster=True)
         checks += (check for pool in own for check in versions.for_pool(ref, pool, wanted, None))
+    elif changed(wanted, live, "locations") and not dig(live, "autopilot.enabled"):
+        # GKE moves every pool into the cluster's new zones.
+        for body in _known(live.get("nodePools")):
+            moved = Pool({**body, "locations": wanted["locations"]}, live, _input_prefix(body), live=body)
+            checks += machines.offered(ref, moved, ())
     return run(google, checks, facts)
 
 
@@ -59,7 +64,7 @@ def check_pool(
     pending_accounts: Collection[str] = (),
 ) -> Report:
     """Pass `wanted_cluster` at preview: the same run may first upgrade the control plane, or add a range or zone."""
-    if has_unknown([ref.project, ref.location]) or not _known([wanted_pool]):
+    if has_unknown([ref.project, ref.location]) or not (_known([wanted_pool]) and _known([wanted_cluster or {}])):
         return Report()
     cluster = _placed(ref, live_cluster)
     if wanted_cluster:
