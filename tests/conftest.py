@@ -16,8 +16,12 @@ def pytest_configure(config):
 
 @pytest.fixture(scope="session")
 def thrifty_environ(tmp_path_factory):
+    from steady_gke.sandbox.kubernetes import planes
     from support.project import thrifty_environment
 
+    # A snapshot's clusters need their ports back, so no two workers draw from the same ones.
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    planes.PORTS = planes.PORTS[worker :: int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1))]
     return thrifty_environment(tmp_path_factory.mktemp("thrift"))
 
 

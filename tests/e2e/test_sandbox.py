@@ -1,8 +1,10 @@
-"""The sandbox and its stand-in plugins under the real engine, without the product."""
+"""The sandbox and its stand-in plugins under the real engine."""
 
 import sysconfig
 
-from support.project import Run
+import pytest
+
+from support.project import BASE, Run
 
 PROGRAM = """
 import pulumi, pulumi_gcp as gcp
@@ -40,3 +42,35 @@ def test_a_snapshot_continues_in_a_copy(snapshot_of, make_project):
     project.destroy()
     assert [entry.method for entry in project.writes()] == ["POST", "DELETE"]
     assert project.state() == []
+
+
+IN_CLUSTER = """
+import pulumi, pulumi_kubernetes as k8s
+from steady_gke import Cluster
+cluster = Cluster("shop", %r)
+provider = k8s.Provider("shop", kubeconfig=cluster.kubeconfig, cluster_identifier=cluster.cluster_id)
+if not pulumi.Config().get_bool("bare"):
+    there = pulumi.ResourceOptions(provider=provider)
+    space = k8s.core.v1.Namespace("space", metadata={"name": "orders"}, opts=there)
+    k8s.core.v1.ServiceAccount("api", metadata={"name": "api", "namespace": space.metadata.name}, opts=there)
+    k8s.core.v1.NamespacePatch("label", metadata={"name": "default", "labels": {"team": "shop"}}, opts=there)
+"""
+
+
+@pytest.mark.kubernetes_plugin
+def test_the_kubernetes_plugin_writes_and_takes_back(project):
+    def look(path):
+        return project.kubernetes("shop", "GET", f"/api/v1/namespaces/{path}")
+
+    project.program(IN_CLUSTER % BASE)
+    project.up(preview=True)
+    assert look("orders/serviceaccounts/api")[0] == 200
+    assert look("default")[1]["metadata"]["labels"]["team"] == "shop"
+    (provider,) = (resource for resource in project.state() if resource["type"] == "pulumi:providers:kubernetes")
+    assert "ciphertext" in provider["inputs"]["kubeconfig"]
+    project.preview("--refresh", "--expect-no-changes")
+
+    project.configure(config={"steady-gke:bare": True})
+    project.up()
+    assert look("orders")[0] == 404
+    assert "team" not in look("default")[1]["metadata"].get("labels", {})

@@ -114,7 +114,6 @@ def test_bad_options_are_explained(tmp_path, monkeypatch, options, words):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "bin").mkdir()
     (tmp_path / "list.yaml").write_text("[1]")
-    monkeypatch.setattr("steady_gke.sandbox.session.end_orphans", lambda: None)  # They would be pytest's.
     result = CliRunner().invoke(main, ["sandbox", "run", "--kubernetes", "light", *options, "--", "true"])
     assert result.exit_code == 2
     assert words in result.output

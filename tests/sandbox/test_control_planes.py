@@ -2,10 +2,12 @@
 
 import base64
 import json
+import select
 import socket
 import ssl
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
 import jwt
@@ -14,6 +16,7 @@ import requests
 
 from steady_gke.sandbox.machine import Sandbox
 from steady_gke.sandbox.plugins.host import Refusal, Resource
+from steady_gke.sandbox.plugins.kubeconfig import Cluster
 from steady_gke.sandbox.plugins.kubernetes import Kubernetes
 from support.project import PATIENCE, call_kubernetes
 
@@ -238,6 +241,31 @@ def test_the_stand_in_plugin_refuses_what_exists_sees_drift_and_deletes(box, plu
     assert plugin.read(resource, state, inputs)[2] == config_map("own", {"key": "2"})
     plugin.delete(resource, state)
     assert plugin.read(resource, state, inputs) is None
+
+
+def test_the_stand_in_plugin_goes_through_the_kubeconfigs_proxy(boxes):
+    box = boxes["light"]
+    config = json.loads((box.directory / "kubeconfig").read_text())
+    config["users"][0]["user"] = {"token": box.env["GOOGLE_OAUTH_ACCESS_TOKEN"]}
+
+    def tunnel_once():
+        with proxy.accept()[0] as client:
+            asked = b""
+            while not asked.endswith(b"\r\n\r\n"):
+                asked += client.recv(1)
+            target = asked.split()[1].decode()
+            with socket.create_connection(target.split(":")) as server:
+                client.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+                while data := (source := select.select([client, server], [], [])[0][0]).recv(65536):
+                    (server if source is client else client).sendall(data)
+        return target
+
+    with socket.create_server(("127.0.0.1", 0)) as proxy, ThreadPoolExecutor(1) as pool:
+        proxy.settimeout(60)
+        tunnelled = pool.submit(tunnel_once)
+        config["clusters"][0]["cluster"]["proxy-url"] = f"http://127.0.0.1:{proxy.getsockname()[1]}"
+        assert Cluster(json.dumps(config), None).call("GET", "/readyz")[0] == 200
+        assert tunnelled.result() == box.cloud.kubernetes_view()[SHOP].endpoints.public
 
 
 def test_the_stand_in_provider_is_replaced_only_with_its_cluster_identifier(boxes):

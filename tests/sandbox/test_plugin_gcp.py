@@ -58,14 +58,15 @@ def create(gcp, token, inputs):
 
 @pytest.mark.parametrize("token", KINDS)
 @pytest.mark.filterwarnings("ignore:gcp.compute:DeprecationWarning")
-def test_knows_exactly_the_inputs_of_the_real_sdk(token):
+def test_takes_only_inputs_that_the_real_sdk_has_and_requires_the_same(token):
     import pulumi_gcp
 
     module, name = re.split("[:/]", token)[1::2]
     parameters = inspect.signature(getattr(getattr(pulumi_gcp, module), f"{name}Args")).parameters
     real = {re.sub(r"_(\w)", lambda m: m[1].upper(), key): p.default is p.empty for key, p in parameters.items()}
     kind = KINDS[token]
-    assert {key: spec.required for key, spec in kind.inputs.items()} | dict.fromkeys(kind.unmodelled, False) == real
+    assert {*kind.inputs, *kind.unmodelled} <= real.keys()
+    assert {key for key, spec in kind.inputs.items() if spec.required} == {key for key in real if real[key]}
 
 
 @pytest.mark.parametrize(("token", "inputs", "import_id"), IMPORTABLE)

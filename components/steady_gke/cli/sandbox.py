@@ -68,21 +68,26 @@ def run(
         given = {name: value for name, value in options.items() if value is not None}
         sys.exit(session.run(arguments, directory, given))
     except SandboxError as error:
-        failure = click.ClickException(str(error))
-        failure.show()
+        click.echo(f"Error: {error}", err=True)
         sys.exit(error.exit_code)
 
 
 @command.command("faults")
 def list_faults() -> None:
-    """List the faults, with their options. Set an option as in --fault NAME:KEY=VALUE,KEY=VALUE."""
+    """List the faults, with their settings and defaults. Set them as in --fault NAME:KEY=VALUE,KEY=VALUE."""
     _require_extra()
     from steady_gke.sandbox.cloud import FAULTS
 
     for name, kind in FAULTS.items():
-        options = ", ".join(f"{key}={'' if value is None else value}" for key, value in kind.defaults.items())
+        options = ", ".join(f"{key}={_choices(value)}" for key, value in kind.settings.items())
         click.echo(click.style(name, bold=True) + (f"  ({options})" if options else ""))
         click.echo(textwrap.indent(textwrap.fill(kind.description, 96), "    "))
+
+
+def _choices(setting: str | float | tuple[str, ...]) -> str:
+    from steady_gke.sandbox.cloud.values import NEVER
+
+    return "|".join(setting) if isinstance(setting, tuple) else "never" if setting == NEVER else str(setting)
 
 
 def _require_extra() -> None:

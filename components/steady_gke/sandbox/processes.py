@@ -6,7 +6,7 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from types import FrameType
 
@@ -26,7 +26,7 @@ class CannotRun(SandboxError):
 class Service:
     """A server in a session of its own, beside a shell that kills it when our end of a pipe closes."""
 
-    def __init__(self, command: Sequence[str | Path], folder: Path) -> None:
+    def __init__(self, command: Sequence[str], folder: Path) -> None:
         self.name = Path(command[0]).name
         self.log = folder / f"{self.name}.log"
         with self.log.open("wb") as log:
@@ -53,8 +53,6 @@ def run_command(command: Sequence[str], env: Mapping[str, str]) -> int:
     # A terminal signals its whole foreground group, and Pulumi takes a second Ctrl-C to mean "stop at once".
     # So the command either shares our group and hears the keyboard itself, or has its own and hears only us.
     shares_terminal = os.isatty(0)
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     try:
         child = subprocess.Popen(command, env=env, process_group=None if shares_terminal else 0, close_fds=False)
     except OSError as error:
@@ -81,13 +79,30 @@ def run_command(command: Sequence[str], env: Mapping[str, str]) -> int:
     return code if code >= 0 else 128 - code
 
 
-def end_orphans() -> None:
-    """Kills this process's remaining children. On Linux it adopts what its command leaves, such as Pulumi's plugins."""
-    while orphans := [pid for pid, (parent, _) in process_table().items() if parent == os.getpid()]:
-        for pid in orphans:
-            with contextlib.suppress(ProcessLookupError, ChildProcessError):
-                os.kill(pid, signal.SIGKILL)
-                os.waitpid(pid, 0)
+@contextlib.contextmanager
+def no_orphans() -> Iterator[None]:
+    """On Linux, adopts what the block's commands leave running, such as Pulumi's plugins, and kills it at the end."""
+    inherited = _children()  # For example the `tee` of a shell's `> >(tee log)`.
+    _adopt_orphans(True)
+    try:
+        yield
+    finally:
+        while orphans := _children() - inherited:
+            for pid in orphans:
+                with contextlib.suppress(ProcessLookupError, PermissionError, ChildProcessError):
+                    os.kill(pid, signal.SIGKILL)
+                    os.waitpid(pid, 0)
+            inherited |= orphans
+        _adopt_orphans(False)
+
+
+def _adopt_orphans(adopt: bool) -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, int(adopt), 0, 0, 0)
+
+
+def _children() -> set[int]:
+    return {pid for pid, (parent, _) in process_table().items() if parent == os.getpid()}
 
 
 def process_table() -> dict[int, tuple[int, int]]:

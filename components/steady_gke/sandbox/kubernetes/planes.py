@@ -22,7 +22,7 @@ from steady_gke.sandbox.server import LOOPBACK, Reply, Server, Site
 
 _HOSTS = {"public": LOOPBACK, "private": LOOPBACK, "dns": "localhost"}
 # Pulumi's state remembers these ports, so they lie below the range that the system hands to outgoing connections.
-_PORTS = range(10_000, 32_000)
+PORTS = range(10_000, 32_000)
 
 
 @dataclass
@@ -108,7 +108,7 @@ class Planes:
             accepts=lambda: self._view_through(cluster_path, plane, endpoint) is not None,
             tls=lambda: authority.server_context,
         )
-        for port in [remembered] if remembered else random.SystemRandom().sample(_PORTS, 50):
+        for port in [remembered] if remembered else random.SystemRandom().sample(PORTS, 50):
             try:
                 return self._server.listen(site, port)
             except OSError as error:

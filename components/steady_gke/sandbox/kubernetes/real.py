@@ -5,6 +5,7 @@ import secrets
 import socket
 import sys
 import threading
+import time
 from pathlib import Path
 
 from cryptography.hazmat.primitives import serialization
@@ -27,6 +28,7 @@ _CONTROLLERS = "garbagecollector,namespace,serviceaccount,disruption,deployment,
 # etcd wants a port even in the name of a socket file. The file lies in the cluster's folder.
 _ETCD = "unix://etcd:0"
 _SYNC_EVERY = 0.5
+_LONGEST_START = 600
 
 
 class RealPlane:
@@ -119,7 +121,10 @@ class RealPlane:
             stale_socket.unlink()
         self._launch("etcd", {"data-dir": "etcd", **_etcd_addresses()})
         self._launch("kube-apiserver", self._server_flags(port))
+        deadline = time.monotonic() + _LONGEST_START
         while not self._answers():
+            if time.monotonic() > deadline:
+                raise SandboxError(f"it is not ready after {_LONGEST_START} s. Its logs are in {self._folder}.")
             if dead := next((service for service in list(self._services) if not service.alive), None):
                 last_words = dead.log.read_text(errors="replace").strip().splitlines()[-3:]
                 raise SandboxError("\n  ".join([f"{dead.name} exited:", *last_words]))
@@ -138,11 +143,11 @@ class RealPlane:
         return True
 
     def _launch(self, program: str, flags: dict[str, str]) -> None:
-        command = [toolchain.install(toolchain.KUBERNETES) / program, *(f"--{k}={v}" for k, v in flags.items())]
+        command = [str(toolchain.install(toolchain.KUBERNETES) / program), *(f"--{k}={v}" for k, v in flags.items())]
         with self._services_lock:
             if self._stopped.is_set():
                 raise SandboxError("stopped")
-            self._services.append(Service([str(part) for part in command], self._folder))
+            self._services.append(Service(command, self._folder))
 
     def _write_credentials(self) -> None:
         admin = {
@@ -157,9 +162,8 @@ class RealPlane:
             "tokens.csv": f"{self._api.token},admin,admin,system:masters\n",
             "admin.json": json.dumps(admin),
         }
-        with self._services_lock:
-            for name, content in files.items() if not self._stopped.is_set() else ():
-                write_whole(self._folder / name, content)
+        for name, content in files.items():
+            write_whole(self._folder / name, content)
 
     def _server_flags(self, port: int) -> dict[str, str]:
         return {

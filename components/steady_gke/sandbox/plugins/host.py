@@ -25,6 +25,7 @@ _UNKNOWNS = {
     "6a19a0b0-7e62-4c92-b797-7f8e31da9cc2",
     "dd056dcd-154b-4c76-9bd3-c8f88648b5ff",
 }
+_SIGNATURE = "4dabf18193072939515e22adb298388d"
 
 
 class Refusal(Exception):
@@ -103,6 +104,8 @@ def _plain(value: Any) -> Any:
     if isinstance(value, float):
         return int(value) if value.is_integer() else value
     if hasattr(value, "keys"):
+        if _SIGNATURE in value and "value" in value:  # A secret: the engine wraps those of a provider's config.
+            return _plain(value["value"])
         return {key: _plain(item) for key, item in value.items() if item is not None}
     return value if value is None or isinstance(value, bool) else [_plain(item) for item in value.items()]
 
