@@ -6,6 +6,7 @@ import pulumi
 import pulumi_gcp as gcp
 
 from steady_gke.children.family import Family
+from steady_gke.children.imports import imported, kept
 from steady_gke.children.planned import Planned
 from steady_gke.children.values import Arguments, detached
 from steady_gke.data import UNKNOWN, Json
@@ -15,7 +16,7 @@ from steady_gke.desired import Grant, NodeAccount
 @dataclass(frozen=True)
 class MadeAccount:
     resources: list[pulumi.Resource]
-    record: Json
+    record: Json | None
     """For the cluster's claim, which stops the account from being deleted under a cluster that stays."""
 
 
@@ -29,6 +30,7 @@ def node_account(family: Family, args: Arguments[Planned], after: pulumi.Resourc
     plain = _field(args.now, "email")
     email, project = field("email"), args.get(lambda planned: planned.place["project"])
     name, aliases = family.named_by_cloud("node-account", None if plain == UNKNOWN else plain, email)
+    imports, cloud_id = args.now.settings["imports"], f"projects/{args.now.plan.ref.project}/serviceAccounts/{plain}"
     account = gcp.serviceaccount.Account(
         name,
         project=project,
@@ -37,7 +39,7 @@ def node_account(family: Family, args: Arguments[Planned], after: pulumi.Resourc
         description=field("description", "service_account_description"),
         # Only a name that we generated can be ours from a run that was killed. A chosen one may be anybody's.
         create_ignore_already_exists=args.get(lambda planned: _account(planned).generated_name or None),
-        opts=family.plugin_options(after, aliases=aliases),
+        opts=family.plugin_options(after, aliases=aliases, **imported(imports, plain, cloud_id)),
     )
 
     def grant(each: Grant) -> pulumi.Resource:
@@ -49,13 +51,12 @@ def node_account(family: Family, args: Arguments[Planned], after: pulumi.Resourc
             project=each.project or project,
             role=each.role,
             member=email.apply(lambda known: UNKNOWN if known == UNKNOWN else f"serviceAccount:{known}"),
-            opts=family.plugin_options(account, aliases=aliases),
+            opts=family.plugin_options(account, aliases=aliases, **kept(imports, plain)),
         )
 
     grants = [grant(each) for each in _account(args.now).grants]
-    return MadeAccount(
-        [account, *grants], {"email": email, "urn": detached(account.urn), "component": detached(family.parent.urn)}
-    )
+    record = {"email": email, "urn": detached(account.urn), "component": detached(family.parent.urn)}
+    return MadeAccount([account, *grants], None if plain in imports else record)
 
 
 def _account(planned: Planned) -> NodeAccount:

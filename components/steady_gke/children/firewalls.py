@@ -6,9 +6,12 @@ import pulumi
 import pulumi_gcp as gcp
 
 from steady_gke.children.family import Family
+from steady_gke.children.imports import imported
 from steady_gke.children.planned import Planned
 from steady_gke.children.resources import Access
-from steady_gke.children.values import Arguments, explained, unknown
+from steady_gke.children.values import Arguments, explained, known_or, unknown
+from steady_gke.clients.connection import connect
+from steady_gke.clients.errors import ClientError
 from steady_gke.data import UNKNOWN, Json
 from steady_gke.desired import firewalls
 
@@ -28,6 +31,10 @@ def firewall_rules(family: Family, args: Arguments[Planned], name: str, cluster_
         return {}
     lookup = Access(family, f"{name}/ranges", {"cluster_id": cluster_id, **_lookup_inputs(args)})
     rules = pulumi.Output.all(args.later, lookup.addresses, lookup.ranges).apply(lambda found: _build(*found))
+    if args.now.settings["imports"] and pulumi.runtime.is_dry_run():
+        rules = pulumi.Output.all(args.later, known_or(rules, None)).apply(
+            lambda found: found[1] or _foresee(family, found[0])
+        )
     return {state: _firewall(family, args, state, rules, lookup) for state in states}
 
 
@@ -53,6 +60,20 @@ def _build(planned: Planned, addresses: Json, subnets: Json) -> pulumi.Input[Jso
         return firewalls.rules(planned.settings, addresses, subnets)
 
 
+def _foresee(family: Family, planned: Planned) -> pulumi.Input[Json]:
+    """A preview compares an import with its inputs before the ranges are looked up, and would foretell a failure."""
+    if planned.plan.unknown & _INPUTS or UNKNOWN in planned.place.values():
+        return unknown()
+    with explained():
+        google = connect(family.connection)
+        try:
+            live = google.get("container", planned.plan.ref.path)
+            subnets = {path: google.get("compute", path) for path in firewalls.subnets_needed(planned.settings)}
+        except ClientError:
+            return unknown()
+    return _build(planned, live, subnets)
+
+
 def _firewall(
     family: Family, args: Arguments[Planned], state: str, rules: pulumi.Output[Json], after: pulumi.Resource
 ) -> pulumi.Resource:
@@ -70,6 +91,8 @@ def _firewall(
 
     plain = path(args.now)
     name, aliases = family.named_by_cloud(state, None if plain == UNKNOWN else plain, args.get(path))
+    project, _, rule = plain.rpartition("/")
+    existing = imported(args.now.settings["imports"], rule, f"projects/{project}/global/firewalls/{rule}")
     return gcp.compute.Firewall(
         name,
         project=args.get(lambda planned: fixed(planned, "project")),
@@ -86,7 +109,7 @@ def _firewall(
         denies=field("denied").apply(_protocols),
         log_config=field("logConfig").apply(lambda log: {"metadata": log["metadata"]} if log["enable"] else None),
         # Its name is fixed, so a second one cannot exist beside it.
-        opts=family.plugin_options(after, aliases=aliases, delete_before_replace=True),
+        opts=family.plugin_options(after, aliases=aliases, delete_before_replace=True, **existing),
     )
 
 

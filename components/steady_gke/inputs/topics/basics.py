@@ -51,6 +51,9 @@ class BasicsArgs(TypedDict, total=False):
     """Fields of the API's `Cluster` that no input covers. They are merged over the request last."""
     workload_identities: Sequence[In[Mapping[str, Any]]]
     """Workload identities to set up on the cluster, each with the inputs of `WorkloadIdentity`."""
+    imports: Sequence[str]
+    """Service accounts (by email) and firewall rules (by name) that these inputs ask for and that exist already. They
+    are imported and not made. While it is listed here, neither one nor an account's grants is ever deleted."""
     asm: In[Mapping[str, Any] | None]
     """The managed service mesh, with the inputs of `Asm`. `{}` asks for automatic management."""
 

@@ -1,6 +1,6 @@
 """Identity, encryption, hardening, and the account that nodes run as."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Literal, Required, TypedDict
 
 from steady_gke.inputs.formats import (
@@ -146,6 +146,8 @@ class AccountArgs(TypedDict, total=False):
     """That account's description. It defaults to a sentence that names the cluster."""
     monitoring_metric_writer_role: Annotated[Role, Spec("roles/monitoring.metricWriter", FULL)]
     """The role with which that account writes metrics."""
+    service_account_roles: Mapping[ProjectId, Sequence[Role]] | None
+    """That account's roles by project, in place of all that it would get otherwise."""
     grant_registry_access: Annotated[bool, Spec(differs={SAFER: True})]
     """Lets that account pull images from Artifact Registry and Container Registry."""
     registry_project_ids: Sequence[ProjectId]
