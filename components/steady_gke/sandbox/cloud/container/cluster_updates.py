@@ -61,6 +61,7 @@ _REPLACES = {
     "desiredNodePoolAutoConfigNetworkTags": "nodePoolAutoConfig.networkTags",
     "desiredNodePoolAutoConfigResourceManagerTags": "nodePoolAutoConfig.resourceManagerTags",
     "desiredNodePoolLoggingConfig": f"{_NODE_DEFAULTS}.loggingConfig",
+    "desiredPrivilegedAdmissionConfig": "autopilot.privilegedAdmissionConfig",
     "gkeAutoUpgradeConfig": "gkeAutoUpgradeConfig",
 }
 _MERGES = _desired(
