@@ -5,7 +5,7 @@ import pytest
 from steady_gke.reconcile.rules import Effect
 from support.bodies import every_path
 from support.input_samples import CLUSTER_SAMPLES, POOL_SAMPLES
-from support.planning import Rig, bodies, edits, plan_of, unequal
+from support.planning import Rig, bodies, plan_of, unequal
 
 SAMPLES = {**CLUSTER_SAMPLES, **{f"pool.{name}": sample for name, sample in POOL_SAMPLES.items()}}
 
@@ -34,8 +34,6 @@ KEPT_ON_THE_WAY_BACK = {
     # GKE chooses these, and the value that is there is one that it might choose.
     "zones": ("locations", "pool work.locations"),
     "pool.gpu_driver_version": ("pool work.config.accelerators",),
-    "pool.max_pods_per_node": ("pool work.maxPodsConstraint", "pool work.podIpv4CidrSize"),
-    "pool.pod_range": ("pool work.networkConfig.pod",),
     "pool.provisioned_iops": ("pool work.config.bootDisk.provisionedIops",),
     "pool.provisioned_throughput": ("pool work.config.bootDisk.provisionedThroughput",),
     "pool.tpu_topology": ("pool work.placementPolicy.tpuTopology",),
@@ -80,7 +78,7 @@ def test_an_input_changes_only_the_fields_whose_rule_names_it():
 
 
 def update(rig, old, new, fresh, kept):
-    previewed = max((change.effect for change in edits(old, new)), default=None)
+    previewed = rig.preview(old, new)
     rig.up(new)
     assert rig.differences(new, old) == []
     assert {path: values for path, values in unequal(rig.state(), fresh).items() if not path.startswith(kept)} == {}
@@ -97,14 +95,16 @@ def test_there_and_back(name):
     assert fresh.differences(after) == []
 
     rig = Rig(before, after)
-    replaces = any(change.effect is Effect.REPLACES_CLUSTER for change in edits(before, after, rig.live()))
+    replaces = rig.preview(before, after) is Effect.REPLACES_CLUSTER
     assert replaces == (name in REPLACING)
     if replaces:
         return
     start = rig.state()
+    reported, repaired = rig.drift(after)  # as if the sample had been undone by hand
+    assert reported == repaired
     update(rig, before, after, fresh.state(), KEPT_ON_THE_WAY_THERE.get(name, ()))
 
-    one_way = any(change.effect is Effect.REPLACES_CLUSTER for change in edits(after, before, rig.live()))
+    one_way = rig.preview(after, before) is Effect.REPLACES_CLUSTER
     assert one_way == (name in ONE_WAY)
     if not one_way:
         update(rig, after, before, start, KEPT_ON_THE_WAY_BACK.get(name, ()))
@@ -113,4 +113,4 @@ def test_there_and_back(name):
 @pytest.mark.parametrize("name", sorted(NOT_IN_THE_WORLD))
 def test_another_network_replaces_the_cluster(name):
     before, after = PLANS[name]
-    assert max(change.effect for change in edits(before, after, Rig(before).live())) is Effect.REPLACES_CLUSTER
+    assert Rig(before).preview(before, after) is Effect.REPLACES_CLUSTER

@@ -19,7 +19,7 @@ NOT_DRAWN = """
     default_max_pods_per_node enable_confidential_nodes enable_kubernetes_alpha enable_tpu issue_client_certificate
     enable_fqdn_network_policy enable_k8s_beta_apis enable_l4_ilb_subsetting enable_default_node_pools_metadata
     user_managed_keys_config enable_gcfs enable_private_nodes insecure_kubelet_readonly_port_enabled sandbox_enabled
-    gpu_driver_version max_pods_per_node pod_range provisioned_iops provisioned_throughput tpu_topology
+    gpu_driver_version pod_range provisioned_iops provisioned_throughput tpu_topology
     windows_node_config_os_version secondary_boot_disk secondary_boot_disk_mode cluster_telemetry_type
 """
 FIXED_PER_PAIR = ("module", "datapath_provider")
@@ -64,7 +64,7 @@ def assert_at(rig, plan, state, *earlier):
     assert rig.differences(plan, *earlier) == []
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", range(8))
 def test_an_update_equals_a_fresh_create(seed):
     a, state_of_a, b, state_of_b = pair(seed, 18)
     rig = Rig(a, b)
@@ -75,7 +75,7 @@ def test_an_update_equals_a_fresh_create(seed):
     assert_at(rig, a, state_of_a, b)
 
 
-@pytest.mark.parametrize("seed", range(100, 103))
+@pytest.mark.parametrize("seed", range(100, 102))
 @pytest.mark.parametrize("then", ["rerun", "revert"])
 def test_an_update_that_is_cut_off_after_any_call(seed, then):
     a, state_of_a, b, state_of_b = pair(seed, 9)

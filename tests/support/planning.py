@@ -73,17 +73,6 @@ def unequal(one, other):
     return {path: (one.get(path), other.get(path)) for path in one | other if one.get(path) != other.get(path)}
 
 
-def edits(old, new, live_cluster=None):
-    """What a preview shows for the cluster, and for the pools that stay."""
-    before = bodies(old)
-    return [
-        change
-        for name, (table, body) in bodies(new).items()
-        if name in before
-        for change in table.edits(before[name][1], body, None if name else live_cluster)
-    ]
-
-
 class Rig:
     def __init__(self, plan, *others, **world):
         """Creates what `plan` asks for, in a world that also has what `others` need."""
@@ -116,13 +105,33 @@ class Rig:
                 self.sent.append((call.path, call.body))
         self._asked = {name: table.claims(body) for name, (table, body) in wanted.items()}
 
+    def preview(self, old, new):
+        """The worst effect that going from `old` to `new` is said to have on the cluster and the pools that stay."""
+        before = bodies(old)
+        changes = (
+            change
+            for name, (table, body) in bodies(new).items()
+            if name in before
+            for change in table.edits(before[name][1], body, self.live(name), self.live())
+        )
+        return max((change.effect for change in changes), default=None)
+
+    def drift(self, plan):
+        """The fields that a refresh reports, and those that the next update would repair."""
+        reported, repaired = set(), set()
+        for name, (table, body) in bodies(plan).items():
+            if live := self.live(name):
+                reported |= {change.path for change in table.edits(table.seen(body, live), body)}
+                repaired |= {change.path for call in table.calls(body, set(), live) for change in call.changes}
+        return reported, repaired
+
     def differences(self, plan, *earlier):
-        """Each difference and each drifted field, with `earlier` plans still remembered."""
+        """With what `earlier` plans asked for still remembered."""
         found = []
         for name, (table, body) in bodies(plan).items():
             asked = {claim for old in map(bodies, earlier) if name in old for claim in table.claims(old[name][1])}
             found += table.differences(body, asked, self.live(name), self.live())
-            found += table.edits(table.seen(body, self.live(name)), body)
+            assert found or table.seen(body, self.live(name)) == body
         return [str(change) for change in found]
 
     def state(self):
@@ -154,7 +163,8 @@ class Rig:
         return found
 
     def _make_pool(self, name, body, asked):
-        if self.live(name) and any(change.effect.remakes for change in POOL.differences(body, asked, self.live(name))):
+        live = self.live(name)
+        if live and any(change.effect.remakes for change in POOL.differences(body, asked, live, self.live())):
             self._remove_pool(name)
             self.rotated.append(name)
         if not self.live(name):

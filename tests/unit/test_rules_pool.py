@@ -63,7 +63,6 @@ def test_is_no_difference(wanted, current):
         ({"config.spot": False}, {"config.spot": True}, Effect.ROTATES_POOL),
         ({"config.spot": True}, {}, Effect.ROTATES_POOL),
         ({"config.spot": False}, {}, None),
-        ({"networkConfig.podRange": "pods"}, {}, None),
         ({"maxPodsConstraint.maxPodsPerNode": "64"}, {"maxPodsConstraint.maxPodsPerNode": "32"}, Effect.ROTATES_POOL),
         ({"config.serviceAccount": "a@b"}, {"config.serviceAccount": ""}, Effect.ROTATES_POOL),
         ({"config.metadata": BUILT_IN}, {"config.metadata": {**BUILT_IN, "a": "1"}}, Effect.ROTATES_POOL),
@@ -80,6 +79,34 @@ def test_the_preview_and_the_update_agree(old, new, expected):
     differences = POOL.differences(body(new), POOL.claims(body(old)), live(old))
     assert [change.effect for change in POOL.edits(body(old), body(new))] == effects
     assert [change.effect for change in differences] == effects
+
+
+@pytest.mark.parametrize(
+    ("pinned", "cluster", "rotates"),
+    [
+        ({"networkConfig.podRange": "pods"}, {"ipAllocationPolicy.clusterSecondaryRangeName": "pods"}, False),
+        ({"networkConfig.podRange": "own"}, {"ipAllocationPolicy.clusterSecondaryRangeName": "pods"}, True),
+        (
+            {"networkConfig.podRange": "more"},
+            {
+                "ipAllocationPolicy": {
+                    "clusterSecondaryRangeName": "pods",
+                    "additionalPodRangesConfig": {"podRangeNames": ["more"]},
+                }
+            },
+            False,
+        ),
+        ({"maxPodsConstraint.maxPodsPerNode": "64"}, {"defaultMaxPodsConstraint.maxPodsPerNode": "64"}, False),
+        ({"maxPodsConstraint.maxPodsPerNode": "64"}, {"defaultMaxPodsConstraint.maxPodsPerNode": "110"}, True),
+        ({"maxPodsConstraint.maxPodsPerNode": "64"}, {}, False),
+    ],
+)
+def test_unpinning_rotates_only_if_the_clusters_default_differs(pinned, cluster, rotates):
+    effects = [Effect.ROTATES_POOL] if rotates else []
+    old, current, cluster = body(pinned), live(pinned), body(cluster)
+    assert [change.effect for change in POOL.differences({}, POOL.claims(old), current, cluster)] == effects
+    assert [change.effect for change in POOL.edits(old, {}, current, cluster)] == effects
+    assert [change.effect for change in POOL.edits(old, {})] == [Effect.IN_PLACE]
 
 
 def test_a_rotation_gets_no_call():

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from steady_gke.reconcile.rules import CLUSTER, POOL
-from steady_gke.reconcile.rules.paths import drop
+from steady_gke.data import UNKNOWN
+from steady_gke.reconcile.rules import CLUSTER, POOL, widens_access
+from steady_gke.reconcile.rules.paths import drop, put
 from support.bodies import every_path
 
 ROOT = Path(__file__).parents[2]
@@ -117,3 +118,18 @@ def test_an_empty_response_crashes_nothing_and_asks_for_no_new_pool():
         asked = table.claims(sent)
         assert all(call.body and call.body != {"update": {}} for call in table.calls(sent, asked, {}))
         assert not any(change.effect.remakes for change in table.edits(table.seen(sent, {}), sent))
+
+
+def test_an_unknown_at_any_depth_is_a_change():
+    tried = set()
+    for table, sent in terraform_creates():
+        compared = [rule.path for rule in table.rules if not rule.create_only]
+        for path in {path for path, _ in every_path(sent)} - tried:
+            tried.add(path)
+            new = put(sent, path, UNKNOWN)
+            hidden = {each for each in compared if f"{each}.".startswith(f"{path}.") or path.startswith(f"{each}.")}
+            assert hidden <= {change.path for change in table.edits(sent, new)}, path
+            assert table.claims(new) >= {claim for claim in table.claims(sent) if claim[:4] != path[:4]}, path
+            assert table.unruled_edits(sent, new) == [], path
+            if table is CLUSTER:
+                assert widens_access(sent, new) == [], path

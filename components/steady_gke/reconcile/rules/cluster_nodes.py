@@ -6,7 +6,6 @@ from steady_gke.reconcile.rules.pool_fixed import NODE_ACCOUNT
 from steady_gke.reconcile.rules.rule import (
     KEEP,
     Scene,
-    chosen,
     flag,
     is_autopilot,
     is_standard,
@@ -130,6 +129,6 @@ NODE_DEFAULTS = (
         "setting how nodes register",
         "desiredNodeCreationConfig",
         "nodeCreationConfig",
-        chosen("nodeCreationMode", reset="VIA_KUBELET"),
+        value("nodeCreationMode", absent="VIA_KUBELET"),
     ),
 )

@@ -30,7 +30,7 @@ def _fed_by(name: str) -> str:
 # Services, components and telemetry are three ways to say the same things, so a reset of one must not undo what the
 # inputs say with another.
 def _is_off(scene: Scene, service: str) -> bool:
-    return dig(scene.wanted, service) == "none" or dig(scene.wanted, _TELEMETRY) == "DISABLED"
+    return bool(dig(scene.wanted, service) == "none" or dig(scene.wanted, _TELEMETRY) == "DISABLED")
 
 
 def _service(kind: str, components: str) -> Rule:

@@ -9,7 +9,6 @@ from steady_gke.reconcile.rules.rule import (
     UNTOLD,
     Rule,
     Scene,
-    chosen,
     flag,
     is_standard,
     only,
@@ -239,6 +238,6 @@ SECURITY = (
         "setting the control plane's egress",
         "desiredControlPlaneEgress",
         "controlPlaneEgress",
-        chosen("mode", reset="VIA_CONTROL_PLANE"),
+        value("mode", absent="VIA_CONTROL_PLANE"),
     ),
 )

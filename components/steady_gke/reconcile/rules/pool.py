@@ -4,11 +4,12 @@ from steady_gke.data import Json, dig
 from steady_gke.reconcile.rules import entries, meaning, versions
 from steady_gke.reconcile.rules.changes import Effect
 from steady_gke.reconcile.rules.pool_fixed import FIXED, POOL_NAMES
-from steady_gke.reconcile.rules.pool_nodes import AUTO_UPGRADE, NODES, inherited
+from steady_gke.reconcile.rules.pool_nodes import AUTO_UPGRADE, NODES
 from steady_gke.reconcile.rules.rule import (
     KEEP,
     chosen,
     flag,
+    inherited,
     only,
     switch,
     value,

@@ -4,6 +4,7 @@ from steady_gke.data import dig
 from steady_gke.reconcile.rules import entries, meaning
 from steady_gke.reconcile.rules.changes import Effect
 from steady_gke.reconcile.rules.rule import (
+    KEEP,
     UNTOLD,
     Condition,
     Rule,
@@ -11,6 +12,7 @@ from steady_gke.reconcile.rules.rule import (
     chosen,
     costing,
     flag,
+    inherited,
     only,
     switch,
     under,
@@ -38,6 +40,15 @@ def _waits_for_capacity(scene: Scene) -> bool:
     return bool(dig(scene.target, "config.flexStart") or dig(scene.target, "queuedProvisioning.enabled"))
 
 
+def _default_pod_range(scene: Scene) -> object:
+    """The cluster's range, unless it has several for GKE to choose from."""
+    policy = dig(scene.cluster, "ipAllocationPolicy", {})
+    more = ("additionalPodRangesConfig", "additionalIpRangesConfigs", "autoIpamConfig")
+    if any(meaning.canonical(policy.get(field)) for field in more):
+        return KEEP
+    return policy.get("clusterSecondaryRangeName") or KEEP
+
+
 def _filled_in_if(condition: Condition, *rules: Rule) -> tuple[Rule, ...]:
     """On such a pool GKE sets these fields itself, so a new pool would get them again unless told otherwise."""
 
@@ -52,8 +63,12 @@ FIXED = (
     value("initialNodeCount", "initial_node_count min_count total_min_count node_count autoscaling", create_only=True),
     *costing(
         Effect.ROTATES_POOL,
-        chosen("maxPodsConstraint.maxPodsPerNode", "max_pods_per_node"),
-        chosen("networkConfig.podRange", "pod_range"),
+        chosen(
+            "maxPodsConstraint.maxPodsPerNode",
+            "max_pods_per_node",
+            reset=inherited("defaultMaxPodsConstraint.maxPodsPerNode", KEEP),
+        ),
+        chosen("networkConfig.podRange", "pod_range", reset=_default_pod_range),
         chosen("networkConfig.subnetwork", same=meaning.resource_name),
         switch("queuedProvisioning.enabled", "queued_provisioning"),
         *under(

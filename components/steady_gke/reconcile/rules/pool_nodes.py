@@ -1,6 +1,5 @@
 """What a pool changes by rolling its nodes. One call carries all of it, so that they roll once."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 from steady_gke.data import Json, dig
@@ -14,6 +13,7 @@ from steady_gke.reconcile.rules.rule import (
     chosen,
     costing,
     flag,
+    inherited,
     switch,
     unchanged,
     value,
@@ -30,10 +30,6 @@ _DEFAULTS = "nodePoolDefaults.nodeConfigDefaults"
 AUTO_UPGRADE = "auto_upgrade release_channel regional"
 _OLD_METADATA_MODES = {"GKE_METADATA_SERVER": "GKE_METADATA", "EXPOSE": "GCE_METADATA"}
 _DISK_COPIES = {"diskType": "config.diskType", "sizeGb": "config.diskSizeGb"}
-
-
-def inherited(path: str, otherwise: object) -> Callable[[Scene], object]:
-    return lambda scene: KEEP if scene.cluster is None else dig(scene.cluster, path, otherwise)
 
 
 def _default_metadata_mode(scene: Scene) -> object:

@@ -169,6 +169,11 @@ def will_be(path: str, *values: object) -> Condition:
     return lambda scene: dig(scene.target, path) in values if values else meaning.canonical(dig(scene.target, path))
 
 
+def inherited(path: str, otherwise: object) -> Callable[[Scene], object]:
+    """A pool's default that is its cluster's value at `path`."""
+    return lambda scene: KEEP if scene.cluster is None else dig(scene.cluster, path, otherwise)
+
+
 def is_autopilot(scene: Scene) -> bool:
     return bool(dig(scene.live, "autopilot.enabled") or dig(scene.wanted, "autopilot.enabled"))
 

@@ -77,7 +77,7 @@ class Table:
                 first += calls
         return first + last
 
-    def edits(self, old: Json, new: Json, live: Json | None = None) -> list[Change]:
+    def edits(self, old: Json, new: Json, live: Json | None = None, cluster: Json | None = None) -> list[Change]:
         """What going from one wanted object to another does. With `live`, only a real difference remakes it."""
         unknown = [rule for rule in self._compared if is_unknown(new, rule.path)]
         known = new
@@ -85,7 +85,7 @@ class Table:
             known = drop(known, rule.path)
         asked = self.claims(old)
         _, fields = _compare(self._compared, Scene(known, old), asked, lambda rule: rule.assumed(old))
-        observed = self._observe(known, asked, live, None)[1] if live else []
+        observed = self._observe(known, asked, live, cluster)[1] if live else []
         evidence = {field.rule.path: field for field in observed if field.current is not UNTOLD}
 
         changes = [_unknown_edit(rule, rule.stated(old)) for rule in unknown]
@@ -195,20 +195,17 @@ def _edits(field: _Field, old: Json, new: Json, evidence: _Field | None) -> list
     before, after = rule.stated(old), rule.stated(new)
     if before == after:
         return []
-    if rule.entries:
-        changes = field.changes
-    elif callable(rule.default) and (after is None or meaning.is_blank(after)):
-        changes = [rule.change(before, None)]  # back to a default that only the live cluster knows
-    elif field.goal is not KEEP and field.current is UNTOLD:
-        changes = [rule.change(None, after)]
-        if rule.effect is Effect.REPLACES_CLUSTER and not evidence:
-            # It may only write down what GKE chose. If not, the update finds the difference and stops.
-            return [replace(changes[0], effect=Effect.IN_PLACE)]
-    elif before is None and not (field.goal is KEEP or field.changes or rule.effect.remakes):
-        changes = [replace(rule.change(None, after), effect=Effect.IN_PLACE)]  # the default, now enforced
-    else:
-        changes = field.changes
-    if evidence is None:
-        return changes
-    real = {change.path for change in evidence.changes}
+    changes, harmless = field.changes, False
+    if not rule.entries and callable(rule.default) and (after is None or meaning.is_blank(after)):
+        # Back to a default that only the live objects know. It may be the value that is there.
+        changes, harmless = [rule.change(before, None)], rule.effect.remakes and evidence is None
+    elif not rule.entries and field.goal is not KEEP and field.current is UNTOLD:
+        # It may only write down what GKE chose. If not, the update finds the difference and says so.
+        changes, harmless = [rule.change(None, after)], rule.effect is Effect.REPLACES_CLUSTER and evidence is None
+    elif before is None and not (field.goal is KEEP or changes or rule.effect.remakes):
+        # The default, which is enforced from now on.
+        changes, harmless = [rule.change(None, after)], True
+    if harmless:
+        return [replace(change, effect=Effect.IN_PLACE) for change in changes]
+    real = {change.path for change in (evidence.changes if evidence else changes)}
     return [change for change in changes if not change.effect.remakes or change.path in real]
