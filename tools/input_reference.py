@@ -37,7 +37,7 @@ The names and defaults are those of `terraform-google-modules/kubernetes-engine`
 # Inputs that feed no field of the cluster or of a pool.
 BESIDE_THE_RULES = {
     "nothing in the cloud": "deletion_protection timeouts readiness adopt recreate_failed preflight "
-    "renamed_from kubernetes_endpoint kubernetes_proxy_url deploy_using_private_endpoint replacement",
+    "renamed_from imports kubernetes_endpoint kubernetes_proxy_url deploy_using_private_endpoint replacement",
     "create only": "initial_node_count workload_identity_after_create name_suffix",
     "firewall rules": "add_cluster_firewall_rules add_master_webhook_firewall_rules add_shadow_firewall_rules "
     "firewall_inbound_ports firewall_priority shadow_firewall_rules_priority shadow_firewall_rules_log_config "
@@ -45,7 +45,7 @@ BESIDE_THE_RULES = {
     "config map": "stub_domains upstream_nameservers configure_ip_masq non_masquerade_cidrs ip_masq_resync_interval "
     "ip_masq_link_local",
     "IAM": "grant_registry_access registry_project_ids monitoring_metric_writer_role fleet_project_grant_service_agent "
-    "service_account_display_name service_account_description",
+    "service_account_roles service_account_display_name service_account_description",
     "adds, changes or removes pools": "node_pools windows_node_pools",
     "deletes the bootstrap pool": "remove_default_node_pool",
     "that of the fields concerned": "module overrides",
@@ -64,6 +64,8 @@ def change_of(name: str, *, in_pool: bool) -> str:
     if in_pool and name in ("name", "project_id", "location", "cluster_name"):
         return ANOTHER_POOL
     beside = [text for text, names in BESIDE_THE_RULES.items() if name in names.split()]
+    if Effect.REPLACES_CLUSTER.text in beside:
+        return Effect.REPLACES_CLUSTER.text
     names = {name, *(cluster_name for cluster_name, key in PER_POOL.items() if key == name and in_pool)}
     # A pool key may share its name with a cluster input that does not reach the pools.
     reaches_pools = in_pool or name not in fields_of(PoolArgs) or name in INHERITED
@@ -94,7 +96,7 @@ def default_of(shape: Shape) -> str:
 
 def meaning_of(shape: Shape, doc: str) -> str:
     rules = "; ".join(constraints(shape))
-    return f"{doc} *Must be:* {rules}." if rules else doc
+    return f"{doc} *Takes:* {rules}." if rules else doc
 
 
 def object_keys(prefix: str, shape: Shape) -> Iterator[tuple[str, Shape, str]]:

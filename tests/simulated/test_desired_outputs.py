@@ -30,6 +30,7 @@ def build(case):
         live = send("POST", f"{plan.ref.path}/nodePools", {"nodePool": POOL.create_body(pool.body, live)})
     assert CLUSTER.differences(plan.body, set(), live) == []
     pools = {pool["name"]: pool for pool in live.get("nodePools", [])}
+    live["tpuIpv4CidrBlock"] = "10.100.0.0/20"  # the server's choice, as in the recording
     return desired.outputs.cluster_outputs(settings, plan, live, pools), live
 
 
@@ -51,8 +52,6 @@ def test_outputs_are_terraforms(name):
         "endpoint": endpoints["ipEndpointsConfig"][f"{address}Endpoint"],
         "endpoint_dns": endpoints["dnsEndpointConfig"]["endpoint"],
     }
-    if theirs["tpu_ipv4_cidr_block"]:
-        theirs["tpu_ipv4_cidr_block"] = live["tpuIpv4CidrBlock"]
     if name == "autopilot":
         theirs["pod_security_policy_enabled"] = False  # cut from the recorded copy of the module
     else:

@@ -20,6 +20,8 @@ VARIANTS = {short: entry["submodule"] or "root" for short, entry in MODULE["vari
 OUR_INPUTS = {
     "module",
     "renamed_from",
+    "imports",
+    "service_account_roles",
     "readiness",
     "adopt",
     "recreate_failed",

@@ -242,6 +242,7 @@ FIXED = [
     (with_pool({"node_metadata": "UNSPECIFIED"}, node_metadata="GCE_METADATA"), f"{P}.node_metadata", "Remove it"),
 ]
 IDLE = [
+    (cluster(service_account_roles={}, grant_registry_access=True), "grant_registry_access", "service_account_roles"),
     (with_pool(autoscaling=False, max_count=3), f"{P}.max_count", "autoscaling"),
     (with_pool(batch_node_count=2), f"{P}.batch_node_count", "BLUE_GREEN"),
     (cluster(registry_project_ids=["acme-images"]), "registry_project_ids", "grant_registry_access"),
@@ -357,6 +358,7 @@ def test_input_past_a_limit_is_refused():
 
     assert "32 levels" in problems(cluster(overrides=endless))["inputs"]
     assert "100000 values" in problems(cluster(overrides={"a": wide}))["inputs"]
+    assert "100000 values" in problems(cluster(node_pools=[{}] * 50_000))["inputs"]
     assert "limit" in problems(cluster(description="x" * 300_000))["description"]
     assert "500 pools" in problems(cluster(node_pools=[{"name": f"p{n}"} for n in range(501)]))["node_pools"]
 

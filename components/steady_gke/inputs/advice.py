@@ -1,6 +1,7 @@
 """What to say about keys that do not exist but that people are known to write."""
 
 from steady_gke.inputs.args import ClusterArgs, NodePoolArgs
+from steady_gke.inputs.topics.autoscaling import ClusterAutoscalingArgs
 from steady_gke.inputs.topics.nodes import PER_POOL
 from steady_gke.inputs.topics.pool import PoolArgs
 
@@ -65,5 +66,6 @@ ADVICE: dict[type, dict[str, str]] = {
     },
     PoolArgs: _POOL
     | {key: f"is not a pool key. Set it in {name}, under the pool's name." for key, name in _BELONGS_IN.items()},
+    ClusterAutoscalingArgs: {"min_cpu_platform": "never reached GKE, which has since deprecated it. Remove it."},
     NodePoolArgs: _POOL | _meant(project="project_id", cluster="cluster_name", region="location", zone="location"),
 }

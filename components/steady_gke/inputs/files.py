@@ -1,6 +1,7 @@
 """Turning a user's file into text, within a limit."""
 
 import json
+import unicodedata
 from pathlib import Path
 
 from steady_gke.errors import InvalidInput, Problem
@@ -12,6 +13,16 @@ def refusal(path: Path, message: str, line: int | None = None) -> InvalidInput:
 
 def place(path: Path, line: int | None) -> str:
     return f"{path}, line {line}" if line else str(path)
+
+
+def odd_character(text: str) -> str:
+    """A sentence, with a leading space, on the first character that a parser trips over and an eye does not see."""
+    for character in text:
+        if character == "\t":
+            return " There is a tab nearby; use spaces."
+        if not character.isascii() and not character.isalnum():
+            return f" There is a {unicodedata.name(character, 'special character').lower()} nearby; retype it."
+    return ""
 
 
 def read_text(path: Path, limit: int) -> str:

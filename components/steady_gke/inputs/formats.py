@@ -152,7 +152,11 @@ ClusterName = Annotated[str, name_of("a cluster name", 40)]
 RangeName = Annotated[str, name_of("the name of a secondary range", 63)]
 NetworkTag = Annotated[str, name_of("a network tag", 63)]
 ComputeName = Annotated[
-    str, pattern("a name or a projects/... path", r"((https://\S+/)?projects/\S+/)?[a-z]([-a-z0-9]{0,61}[a-z0-9])?")
+    str,
+    pattern(
+        "a name of lower-case letters, digits and hyphens, or a projects/... path",
+        r"((https://\S+/)?projects/\S+/)?[a-z]([-a-z0-9]{0,61}[a-z0-9])?",
+    ),
 ]
 Cidr = Annotated[str, Format("an IP range", _cidr, "10.0.0.0/28")]
 NameServer = Annotated[str, Format("a name server's address", _name_server, "10.0.0.2")]

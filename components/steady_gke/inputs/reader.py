@@ -71,7 +71,7 @@ class Reader:
     def _count(self) -> None:
         self._values += 1
         if self._values > MAX_VALUES:
-            raise TooLarge(f"holds more than the limit of {MAX_VALUES} values.")
+            raise TooLarge(f"holds more than the limit of {MAX_VALUES} values, defaults counted.")
 
     def _note_unknown(self, path: str, allowed: bool) -> None:
         self._unknowns += 1
@@ -134,6 +134,7 @@ class Reader:
                     None if is_blank(value) and part.nullable else self.read(part, value, join(path, name), in_output)
                 )
             else:
+                self._count()
                 result[name] = self._default(part)
             if len(self.problems) > before[0]:
                 broken.add(name)

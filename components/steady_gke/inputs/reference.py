@@ -54,10 +54,14 @@ def constraints(shape: Shape) -> list[str]:
     if shape.choices:
         own.append("one of " + ", ".join(f"`{choice}`" for choice in shape.choices))
     if shape.kind == "map" and (keys := constraints(shape.parts[0])):
-        own.append(f"keys: {', '.join(keys)}")
+        own.append(f"keys that are each {', '.join(keys)}")
     if shape.parts:
         inner = constraints(shape.parts[-1])
-        own += inner if shape.parts[-1].parts or not inner else [f"values: {', '.join(inner)}"]
+        own += (
+            inner
+            if shape.parts[-1].parts or not inner
+            else [f"{'items' if shape.kind == 'list' else 'values'} that are each {', '.join(inner)}"]
+        )
     return own
 
 

@@ -13,7 +13,7 @@ from typing import Any
 from steady_gke.data import UNKNOWN, Json
 from steady_gke.errors import InvalidInput, Problem
 from steady_gke.inputs.args import ClusterArgs
-from steady_gke.inputs.files import place, read_text, refusal
+from steady_gke.inputs.files import odd_character, place, read_text, refusal
 from steady_gke.inputs.reader import MAX_DEPTH
 from steady_gke.inputs.schema import Shape
 
@@ -44,8 +44,9 @@ def load_stack_file(path: Path | str) -> Json:
         # Events, because composing a deeply nested file overflows libyaml's stack.
         document = builder.document(yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else None
-        raise refusal(path, f"is not valid YAML: {error.problem}.", line) from None
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        hint = odd_character("".join(text.split("\n")[max(line - 2, 0) : line]))
+        raise refusal(path, f"is not valid YAML: {error.problem}.{hint}", line) from None
     except yaml.YAMLError as error:
         raise refusal(path, f"is not valid YAML: {error}") from None
     if builder.problems:

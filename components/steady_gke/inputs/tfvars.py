@@ -3,13 +3,12 @@
 import json
 import re
 import textwrap
-import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from steady_gke.data import Json
-from steady_gke.inputs.files import read_text, refusal
+from steady_gke.inputs.files import odd_character, read_text, refusal
 from steady_gke.inputs.reader import MAX_DEPTH
 from steady_gke.inputs.scalars import shown
 
@@ -51,10 +50,15 @@ def _unique_keys(pairs: Iterable[tuple[str, Any]], line: int | None = None) -> J
 
 
 def _from_json(text: str) -> Json:
+    if not text.strip():
+        raise _Unreadable("is empty. Write {} for no inputs.")
     try:
         values = json.loads(text, object_pairs_hook=_unique_keys)
     except json.JSONDecodeError as error:
-        raise _Unreadable(f"is not valid JSON at column {error.colno}: {error.msg}.", error.lineno) from None
+        raise _Unreadable(
+            f"is not valid JSON at column {error.colno}: {error.msg}. JSON allows no comment and no final comma.",
+            error.lineno,
+        ) from None
     except ValueError:
         raise _Unreadable("holds a number with too many digits.") from None
     if not isinstance(values, dict):
@@ -91,8 +95,7 @@ def _syntax_error(text: str, line: int, column: int) -> str:
     rest = "".join(text.split("\n")[line - 1 : line])[max(column - 1, 0) :]
     if not rest:
         return "is not valid HCL: it ends too soon. Look for a missing value, bracket or quote."
-    odd = "" if rest[0].isascii() else f" That is a {unicodedata.name(rest[0], 'special character').lower()}."
-    return f"is not valid HCL at column {column}, from {shown(rest)}.{odd}"
+    return f"is not valid HCL at column {column}, from {shown(rest)}.{odd_character(rest[0])}"
 
 
 def _subtrees(tree: "Tree[Any]") -> list["Tree[Any]"]:

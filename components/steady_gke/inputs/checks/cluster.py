@@ -161,6 +161,12 @@ def _account(v: View) -> Iterator[Finding]:
         yield v.warning("create_service_account", f"makes an account, but nodes run as {name}. Set it to false.")
 
 
+def _chosen_roles(v: View) -> Iterator[Finding]:
+    for name in ("grant_registry_access", "monitoring_metric_writer_role"):
+        if v["service_account_roles"] is not None and v.gave(name) and v[name]:
+            yield v.warning(name, "has no effect beside service_account_roles. List the roles there.")
+
+
 def _auto_provisioning(v: View) -> Iterator[Finding]:
     auto = View(v["cluster_autoscaling"])
     yield from one_batch_size(auto)
@@ -203,6 +209,7 @@ CHECKS = (
     _metadata_server,
     _database_encryption,
     _account,
+    _chosen_roles,
     _auto_provisioning,
     _idle_settings,
 )

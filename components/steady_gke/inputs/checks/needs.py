@@ -101,7 +101,7 @@ _CLUSTER = (
     Needs(
         "warning",
         "grant_registry_access service_account_name monitoring_metric_writer_role "
-        "service_account_display_name service_account_description",
+        "service_account_roles service_account_display_name service_account_description",
         "create_service_account",
     ),
     Needs("warning", "shadow_firewall_rules_priority shadow_firewall_rules_log_config", "add_shadow_firewall_rules"),
