@@ -16,6 +16,7 @@ class Kind(StrEnum):
     LOCKED = "Locked"
     CREDENTIALS = "No valid credentials"
     INTERRUPTED = "Interrupted"
+    ENGINE = "Pulumi failed"
     INTERNAL = "Bug in steady-gke"
 
 

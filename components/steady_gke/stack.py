@@ -9,24 +9,13 @@ import pulumi
 from steady_gke import inputs
 from steady_gke.children.values import explained
 from steady_gke.cluster import Cluster
-from steady_gke.errors import InvalidInput, Problem
-
-NAMESPACE = "steady-gke"
-_KEYS = ("clusters", "defaults")
+from steady_gke.inputs.stack_keys import KEYS, NAMESPACE, read_config
 
 
 def declare(config: Mapping[str, Any], base_dir: Path, *, secret: bool = False) -> dict[str, Cluster]:
     """Declare the clusters of `config`, which has the keys `clusters` and `defaults`, and export their outputs."""
     with explained():
-        strays = [key for key in config if key not in _KEYS]
-        if strays:
-            message = f"is not a key of steady-gke. Its keys are {NAMESPACE}:clusters and {NAMESPACE}:defaults."
-            raise InvalidInput(Problem(f"{NAMESPACE}:{key}", message) for key in strays)
-        if config.get("clusters") is None:
-            # Taking a missing key for "no clusters" would delete them all.
-            message = "is not set. List the clusters under it; to have none, write `{}`."
-            raise InvalidInput([Problem(f"{NAMESPACE}:clusters", message)])
-        raws = inputs.read_stack(config.get("defaults"), config["clusters"], base_dir)
+        raws = read_config(config, base_dir)
         inputs.read_clusters(raws)
     if secret:
         # Pulumi does not say which value was the secret. One secret input makes all that is built from them secret.
@@ -44,5 +33,5 @@ def run() -> dict[str, Cluster]:
         stack_file = Path(f"Pulumi.{pulumi.get_stack()}.yaml")
         if stack_file.exists():
             inputs.load_stack_file(stack_file)
-    values = dict.fromkeys(keys) | {key: config.get_object(key) for key in _KEYS}
-    return declare(values, Path.cwd(), secret=any(pulumi.runtime.is_config_secret(prefix + key) for key in _KEYS))
+    values = dict.fromkeys(keys) | {key: config.get_object(key) for key in KEYS}
+    return declare(values, Path.cwd(), secret=any(pulumi.runtime.is_config_secret(prefix + key) for key in KEYS))

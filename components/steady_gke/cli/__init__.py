@@ -1,6 +1,6 @@
 """The `steady-gke` command."""
 
-import importlib
+import importlib.util
 
 import click
 
@@ -10,10 +10,10 @@ _COMMANDS = ("validate", "status", "drift", "recover", "rollout", "migrate", "sa
 
 class _LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_COMMANDS)
+        return [name for name in _COMMANDS if importlib.util.find_spec(f"{__name__}.{name}")]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _COMMANDS:
+        if cmd_name not in self.list_commands(ctx):
             return None
         command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
         return command
@@ -22,4 +22,14 @@ class _LazyGroup(click.Group):
 @click.group(cls=_LazyGroup)
 @click.version_option(package_name="steady-gke")
 def main() -> None:
-    """Check, inspect, recover and rehearse steady-gke stacks."""
+    """Check, inspect, recover, roll out and rehearse steady-gke stacks.
+
+    \b
+    Exit codes:
+        0  done, or nothing found
+        1  it failed
+        2  the command line or the config is not valid
+        3  found: drift, a disruptive change, or something not ready
+        4  another run holds the stack
+      130  interrupted
+    """

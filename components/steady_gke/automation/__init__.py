@@ -1,0 +1,58 @@
+"""Stacks and fleets from Python, with typed results, events and errors."""
+
+from steady_gke.automation.changes import Disruption, Event, Message, Progress, Result, Step
+from steady_gke.automation.drift import Difference, Drift
+from steady_gke.automation.errors import (
+    BadCredentials,
+    Disruptive,
+    EngineError,
+    Interrupted,
+    InvalidInput,
+    Locked,
+    NameTaken,
+    NotReady,
+    Protected,
+    Refused,
+    StackError,
+)
+from steady_gke.automation.parts import Part
+from steady_gke.automation.plain import to_json
+from steady_gke.automation.recovery import Recovery, Repair
+from steady_gke.automation.rollouts import Outcome, Rollout, in_waves, rollout
+from steady_gke.automation.stack import Stack
+from steady_gke.automation.status import ClusterStatus, Status
+from steady_gke.automation.workspace import environment
+
+__all__ = [
+    "BadCredentials",
+    "ClusterStatus",
+    "Difference",
+    "Disruption",
+    "Disruptive",
+    "Drift",
+    "EngineError",
+    "Event",
+    "Interrupted",
+    "InvalidInput",
+    "Locked",
+    "Message",
+    "NameTaken",
+    "NotReady",
+    "Outcome",
+    "Part",
+    "Progress",
+    "Protected",
+    "Recovery",
+    "Refused",
+    "Repair",
+    "Result",
+    "Rollout",
+    "Stack",
+    "StackError",
+    "Status",
+    "Step",
+    "environment",
+    "in_waves",
+    "rollout",
+    "to_json",
+]

@@ -1,0 +1,179 @@
+"""Typed errors, and how they are read back from what the engine printed."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from steady_gke import errors
+from steady_gke.automation.changes import Disruption
+from steady_gke.clients.errors import redact
+from steady_gke.errors import LABELS, RERUN_LABEL, Diagnosis, Failure, Kind, Problem
+
+_HEADING = re.compile(rf"(?:^|: )({'|'.join(Kind)}): (.+)", re.MULTILINE)
+_FIELDS = {label: field for field, label in LABELS.items()}
+_LINES_KEPT = 20
+# What the engine and its plugins say in their own words: the sign, the kind, what to do, and whether a rerun can help.
+_ENGINE_SIGNS = (
+    (
+        r"stack is currently locked|Another update is currently in progress",
+        Kind.LOCKED,
+        "Wait for the other run. If it was killed, run `steady-gke recover`.",
+        True,
+    ),
+    (
+        r"because it is protected|marked for protection",
+        Kind.PROTECTED,
+        "First run `up` with `deletion_protection: false` and no other change.",
+        False,
+    ),
+    (
+        r"(Error|HTTP) 409.*already exists|alreadyExists",
+        Kind.NAME_TAKEN,
+        "Choose another name. If a killed run made it, run `steady-gke recover`.",
+        False,
+    ),
+    (r"googleapi: Error (429|5\d\d)", Kind.REFUSED, "Run again.", True),
+    (r"googleapi: Error", Kind.REFUSED, "Fix what Google names, and run again.", False),
+    (r"(update|preview|refresh|destroy) cancell?ed", Kind.INTERRUPTED, "Run again to continue.", True),
+)
+
+
+class StackError(Failure):
+    """The fields are those of the first diagnosis. `diagnoses` has one for each thing that failed."""
+
+    def __init__(self, diagnosis: Diagnosis, *others: Diagnosis) -> None:
+        super().__init__(diagnosis)
+        self.args = self.diagnoses = (diagnosis, *others)
+        self.kind = diagnosis.kind
+        self.summary = diagnosis.summary
+        self.awaited = diagnosis.awaited
+        self.google_said = diagnosis.google_said
+        self.evidence = diagnosis.evidence
+        self.cause = diagnosis.cause
+        self.inputs = diagnosis.inputs
+        self.next_step = diagnosis.next_step
+        self.rerun_helps = all(each.rerun_helps for each in self.diagnoses)
+
+    def __str__(self) -> str:
+        return "\n".join(f"{each.kind.value}: {each}" for each in self.diagnoses)
+
+
+class InvalidInput(StackError):
+    problems: tuple[Problem, ...] = ()
+    """One for each input, if they were found before the engine started."""
+
+
+class NotReady(StackError):
+    """Something did not become usable, or did not go."""
+
+
+class Refused(StackError):
+    """Google refused a request."""
+
+
+class NameTaken(StackError):
+    """Something of that name exists and is not this stack's."""
+
+
+class Protected(StackError):
+    """The run would have deleted what is protected."""
+
+
+class Disruptive(Protected):
+    """The run would have disrupted something, and that was not allowed."""
+
+    disruptions: tuple[Disruption, ...] = ()
+
+
+class Locked(StackError):
+    """Another run holds the stack, or was killed while it did."""
+
+
+class BadCredentials(StackError):
+    """There is no identity that Google accepts."""
+
+
+class Interrupted(StackError):
+    """The run was cancelled."""
+
+
+class EngineError(StackError):
+    """Pulumi, its backend or a plugin failed, or steady-gke has a bug."""
+
+
+_TYPES: dict[Kind, type[StackError]] = {
+    Kind.INVALID_INPUT: InvalidInput,
+    Kind.NOT_READY: NotReady,
+    Kind.REFUSED: Refused,
+    Kind.NAME_TAKEN: NameTaken,
+    Kind.PROTECTED: Protected,
+    Kind.LOCKED: Locked,
+    Kind.CREDENTIALS: BadCredentials,
+    Kind.INTERRUPTED: Interrupted,
+}
+
+
+def typed(diagnosis: Diagnosis, *others: Diagnosis) -> StackError:
+    return _TYPES.get(diagnosis.kind, EngineError)(diagnosis, *others)
+
+
+def as_stack_error(failure: Failure) -> StackError:
+    if isinstance(failure, StackError):
+        return failure
+    error = typed(failure.diagnosis)
+    if isinstance(failure, errors.InvalidInput) and isinstance(error, InvalidInput):
+        error.problems = failure.problems
+    return error
+
+
+def invalid(path: str, message: str) -> StackError:
+    return as_stack_error(errors.InvalidInput([Problem(path, message)]))
+
+
+@contextmanager
+def typed_errors() -> Iterator[None]:
+    try:
+        yield
+    except Failure as failure:
+        raise as_stack_error(failure) from None
+
+
+def parse_diagnosis(text: str) -> Diagnosis | None:
+    """The inverse of how a provider or the program prints one."""
+    heading = _HEADING.search(text)
+    if heading is None:
+        return None
+    found: dict[str, list[str]] = {field: [] for field in LABELS}
+    for line in text[heading.end() :].splitlines():
+        label, _, value = line.strip().partition(": ")
+        if label in _FIELDS:
+            found[_FIELDS[label]].append(value)
+        elif label == RERUN_LABEL:
+            fields: dict[str, Any] = {field: " ".join(values) for field, values in found.items()}
+            fields |= {field: tuple(found[field]) for field in ("google_said", "evidence")}
+            fields["inputs"] = tuple(filter(None, fields["inputs"].split(", ")))
+            return Diagnosis(Kind(heading[1]), heading[2].strip(), rerun_helps=value == "yes", **fields)
+    return None
+
+
+def from_engine(messages: Sequence[str]) -> StackError:
+    """`messages` are the errors of a failed command, with the most telling first."""
+    diagnoses = [parse_diagnosis(message) or _in_engine_words(message) for message in messages if message.strip()]
+    # The engine ends with words such as "update failed", which add nothing to a real reason.
+    telling = [each for each in diagnoses if not re.fullmatch(r"\w+ failed|an unhandled error.*", each.summary)]
+    first, *others = sorted(
+        dict.fromkeys(telling or diagnoses or [_in_engine_words("Pulumi failed and gave no reason.")]),
+        key=lambda each: each.kind is Kind.ENGINE,
+    )
+    return typed(first, *others)
+
+
+def _in_engine_words(message: str) -> Diagnosis:
+    lines = [line.strip() for line in redact(message).splitlines() if line.strip()]
+    start = next((at for at, line in enumerate(lines) if line.startswith("error: ")), 0)
+    summary, rest = lines[start].removeprefix("error: "), tuple(lines[start + 1 :][-_LINES_KEPT:])
+    for sign, kind, next_step, rerun_helps in _ENGINE_SIGNS:
+        if re.search(sign, message):
+            return Diagnosis(kind, summary, evidence=rest, next_step=next_step, rerun_helps=rerun_helps)
+    return Diagnosis(Kind.ENGINE, summary, evidence=rest)

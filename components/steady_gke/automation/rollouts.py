@@ -1,0 +1,151 @@
+"""Many stacks, in waves. Nothing is remembered here: a rerun continues because `up` changes only what is left."""
+
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal, TypeVar
+
+from steady_gke.automation.changes import Disruption, Event, Result
+from steady_gke.automation.errors import StackError, invalid
+from steady_gke.automation.stack import Stack
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Where one stack of a rollout stands."""
+
+    stack: str
+    wave: int
+    state: Literal["not started", "running", "done", "failed"] = "not started"
+    result: Result | None = None
+    error: StackError | None = None
+
+
+@dataclass(frozen=True)
+class Rollout:
+    outcomes: tuple[Outcome, ...]
+
+    @property
+    def ok(self) -> bool:
+        return all(each.state == "done" for each in self.outcomes)
+
+    @property
+    def errors(self) -> dict[str, StackError]:
+        return {each.stack: each.error for each in self.outcomes if each.error}
+
+    @property
+    def disruptions(self) -> dict[str, tuple[Disruption, ...]]:
+        """By stack: those that were previewed, made or refused."""
+        found = {each.stack: getattr(each.result or each.error, "disruptions", ()) for each in self.outcomes}
+        return {stack: disruptions for stack, disruptions in found.items() if disruptions}
+
+    def raise_on_failure(self) -> None:
+        for stack, error in self.errors.items():
+            error.add_note(f"The rollout failed at {stack}.")
+            raise error
+
+
+def in_waves(stacks: Iterable[T], *sizes: int) -> list[list[T]]:
+    """Waves of these sizes. The last size repeats; without any there is one wave."""
+    if any(size < 1 for size in sizes):
+        raise invalid("sizes", "a wave needs at least one stack.")
+    rest, waves = list(stacks), list[list[T]]()
+    while rest:
+        size = sizes[min(len(waves), len(sizes) - 1)] if sizes else len(rest)
+        waves.append(rest[:size])
+        del rest[:size]
+    return waves
+
+
+def rollout(
+    waves: Iterable[Sequence[Stack]],
+    *,
+    concurrency: int = 4,
+    preview: bool = False,
+    allow_disruptive: bool = False,
+    on_event: Callable[[str, Event | Outcome], object] | None = None,
+    stop: threading.Event | None = None,
+) -> Rollout:
+    """Runs `up` on each stack, at most `concurrency` at a time, and a wave only once the one before is done.
+
+    Every config is checked first. After a failure no stack starts, and those that run go on to their end. With
+    `preview`, nothing changes and every stack is previewed. `on_event` is never called by two threads at once.
+    """
+    planned = [list(wave) for wave in waves]
+    names = Counter(stack.name for wave in planned for stack in wave)
+    if repeated := [name for name, count in names.items() if count > 1]:
+        raise invalid("waves", f"name {', '.join(repeated)} more than once.")
+    if concurrency < 1:
+        raise invalid("concurrency", "must be 1 or more.")
+    fleet = _Fleet(planned, on_event, stop or threading.Event(), halts=not preview)
+    fleet.validate()
+    if preview:
+        fleet.run(fleet.stacks, Stack.preview, concurrency)
+    else:
+        for wave in planned:
+            fleet.run(wave, partial(Stack.up, allow_disruptive=allow_disruptive), concurrency)
+    return Rollout(tuple(fleet.outcomes.values()))
+
+
+class _Fleet:
+    def __init__(
+        self,
+        waves: list[list[Stack]],
+        on_event: Callable[[str, Event | Outcome], object] | None,
+        stop: threading.Event,
+        *,
+        halts: bool,
+    ) -> None:
+        self.stacks = [stack for wave in waves for stack in wave]
+        self._on_event = on_event
+        self._stop = stop
+        self._halts = halts
+        self._lock = threading.Lock()
+        self._halted = False
+        self.outcomes = {stack.name: Outcome(stack.name, n) for n, wave in enumerate(waves, 1) for stack in wave}
+
+    def validate(self) -> None:
+        for stack in self.stacks:
+            try:
+                stack.validate()
+            except StackError as error:
+                self._fail(stack, error)
+
+    def run(self, wave: list[Stack], action: Callable[..., Result], concurrency: int) -> None:
+        with ThreadPoolExecutor(concurrency) as threads:
+            try:
+                list(threads.map(partial(self._run_one, action), wave))
+            except BaseException:
+                self._stop.set()
+                raise
+
+    def _run_one(self, action: Callable[..., Result], stack: Stack) -> None:
+        if self._halted or self._stop.is_set() or self.outcomes[stack.name].error:
+            return
+        try:
+            self._record(replace(self.outcomes[stack.name], state="running"))
+            result = action(stack, on_event=partial(self._tell, stack.name), stop=self._stop)
+            self._record(replace(self.outcomes[stack.name], state="done", result=result))
+        except StackError as error:
+            self._fail(stack, error)
+        except BaseException:
+            self._halted = True
+            raise
+
+    def _fail(self, stack: Stack, error: StackError) -> None:
+        self._halted = self._halts
+        self._record(replace(self.outcomes[stack.name], state="failed", error=error))
+
+    def _record(self, outcome: Outcome) -> None:
+        self.outcomes[outcome.stack] = outcome
+        self._tell(outcome.stack, outcome)
+
+    def _tell(self, stack: str, event: Event | Outcome) -> None:
+        with self._lock:
+            if self._on_event:
+                self._on_event(stack, event)

@@ -1,0 +1,178 @@
+"""Where a stack's config comes from: a project's folder, or Python data."""
+
+import json
+import re
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from steady_gke import inputs
+from steady_gke.automation.errors import invalid
+from steady_gke.automation.project import Project
+from steady_gke.automation.state import State
+from steady_gke.automation.workspace import Workspace, environment
+from steady_gke.clients.connection import connection_from_config
+from steady_gke.clients.settings import CREDENTIAL_KEYS
+from steady_gke.data import UNKNOWN, Json, dig
+from steady_gke.inputs.stack_keys import NAMESPACE, read_config
+
+_PROGRAM = """\
+import json
+from pathlib import Path
+
+from steady_gke import stack
+
+stack.declare({"clusters": json.loads(Path("clusters.json").read_text())}, Path.cwd())
+"""
+
+
+@dataclass(frozen=True)
+class Checked:
+    """A config without errors."""
+
+    clusters: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+    @classmethod
+    def of(cls, raws: Mapping[str, Json]) -> "Checked":
+        read = inputs.read_clusters(raws)
+        return cls(tuple(read), tuple(str(warning) for settings in read.values() for warning in settings.warnings))
+
+
+def check_stack_file(project: Project, stack: str) -> Checked:
+    """Needs neither the engine nor credentials. A secret counts as a value that is not known yet."""
+    files = project.stack_files()
+    file = files.get(stack.rpartition("/")[2])
+    if file is None:
+        raise invalid("stack", f"{project.folder} has no Pulumi.{stack}.yaml. It has: {', '.join(files) or 'none'}.")
+    shared = {
+        key: value.get("value", value.get("default")) if isinstance(value, dict) else value
+        for key, value in (project.settings.get("config") or {}).items()
+    }
+    values = {
+        key if ":" in key else f"{project.name}:{key}": value
+        for key, value in (*shared.items(), *inputs.load_stack_file(file).items())
+    }
+    connection_from_config(lambda key: _as_text(values.get(f"gcp:{key}")), stack)
+    prefix = f"{NAMESPACE}:"
+    ours = {key.removeprefix(prefix): _parsed(value) for key, value in values.items() if key.startswith(prefix)}
+    return Checked.of(read_config(ours, project.folder))
+
+
+def _as_text(value: object) -> str | None:
+    if value is None or value == UNKNOWN:
+        return None
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _parsed(value: object) -> object:
+    """`pulumi config set` stores an object as JSON text."""
+    try:
+        return json.loads(value) if isinstance(value, str) else value
+    except ValueError:
+        return value
+
+
+@dataclass(frozen=True)
+class InFolder:
+    workspace: Workspace
+
+    def check(self) -> Checked | None:
+        """None if the stack does not list clusters in its own file: the program may be the user's."""
+        project = Project.find(self.workspace.folder)
+        file = project.stack_files().get(self.workspace.stack.rpartition("/")[2])
+        if file is None or f"{NAMESPACE}:clusters" not in inputs.load_stack_file(file):
+            return None
+        return check_stack_file(project, self.workspace.stack)
+
+    @contextmanager
+    def open(self, *, to_run_program: bool) -> Iterator[tuple[Workspace, State]]:
+        if (
+            to_run_program
+            and self.workspace.stack.rpartition("/")[2] in Project.find(self.workspace.folder).stack_files()
+        ):
+            yield self.workspace, self.workspace.export_if_exists() or _create(self.workspace)
+        else:
+            yield self.workspace, self.workspace.export()
+
+
+def _create(workspace: Workspace, secrets_provider: str | None = None) -> State:
+    provider = [f"--secrets-provider={secrets_provider}"] if secrets_provider else []
+    workspace.pulumi("stack", "init", "--no-select", *provider)
+    return State({})
+
+
+@dataclass(frozen=True, repr=False)
+class FromData:
+    """Each call gets a project folder of its own, so calls share nothing but the backend."""
+
+    stack: str
+    config: Mapping[str, Any]
+    project: str
+    base_dir: Path
+    gcp: Mapping[str, Any] = field(default_factory=dict)
+    env: Mapping[str, str] = field(default_factory=dict)
+    secrets_provider: str | None = None
+
+    def check(self) -> Checked:
+        connection_from_config(lambda key: _as_text(self.gcp.get(key)), self.stack)
+        return Checked.of(self._clusters())
+
+    @contextmanager
+    def open(self, *, to_run_program: bool) -> Iterator[tuple[Workspace, State]]:
+        with tempfile.TemporaryDirectory(prefix="steady-gke-") as folder:
+            workspace = Workspace(Path(folder).resolve(), self.stack, environment(self.env))
+            (workspace.folder / "Pulumi.yaml").write_text(yaml.safe_dump({"name": self.project, "runtime": "python"}))
+            if to_run_program:
+                (workspace.folder / "__main__.py").write_text(_PROGRAM)
+                (workspace.folder / "clusters.json").write_text(json.dumps(self._clusters(), default=_plain))
+                state = workspace.export_if_exists() or _create(workspace, self.secrets_provider)
+            else:
+                state = workspace.export()
+            self._write_stack_file(workspace, state)
+            yield workspace, state
+
+    def _clusters(self) -> dict[str, Json]:
+        if not isinstance(self.config, Mapping):
+            raise invalid("config", "needs a dict with the key `clusters`, and `defaults` if you like.")
+        return read_config(self.config, self.base_dir)
+
+    def _write_stack_file(self, workspace: Workspace, state: State) -> None:
+        file = workspace.folder / f"Pulumi.{self.stack.rpartition('/')[2]}.yaml"
+        settings = yaml.safe_load(file.read_text()) if file.exists() else None
+        plain = {f"gcp:{key}": _as_text(value) for key, value in self.gcp.items() if key not in CREDENTIAL_KEYS}
+        config = {key: value for key, value in plain.items() if value is not None}
+        file.write_text(yaml.safe_dump((settings or self._encryption(state)) | {"config": config}))
+        for key in CREDENTIAL_KEYS:
+            if value := _as_text(self.gcp.get(key)):
+                # The path of a key file must still lead there from the temporary folder.
+                is_path = key == "credentials" and not value.lstrip("\ufeff \r\n").startswith("{")
+                text = str(self.base_dir / Path(value).expanduser()) if is_path else value
+                workspace.pulumi("config", "set", "--secret", f"gcp:{key}", input=text)
+
+    def _encryption(self, state: State) -> Json:
+        """Without the stack's own, the CLI would start a new key, and fall back to a passphrase."""
+        known = dig(state.deployment, "secrets_providers.state", {})
+        names = {"salt": "encryptionsalt", "url": "secretsprovider", "encryptedkey": "encryptedkey"}
+        if known.keys() & {"salt", "encryptedkey"}:
+            return {names[key]: value for key, value in known.items() if key in names}
+        return {"secretsprovider": self.secrets_provider} if self.secrets_provider else {}
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise invalid("config", f"holds a {type(value).__name__}. Use only dicts, lists, text, numbers and booleans.")
+
+
+def backend_url(backend: str | Path) -> str:
+    """A folder is made absolute, because the engine runs elsewhere."""
+    if isinstance(backend, str) and re.match(r"(?!file:)\w+://", backend):
+        return backend
+    path, mark, query = str(backend).removeprefix("file://").partition("?")
+    return f"file://{Path(path).expanduser().absolute()}{mark}{query}"

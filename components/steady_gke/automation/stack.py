@@ -1,0 +1,157 @@
+"""One Pulumi stack, driven from Python."""
+
+import re
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from steady_gke.automation import drift, recovery, status
+from steady_gke.automation.changes import OnEvent, Result
+from steady_gke.automation.errors import Disruptive, Protected, invalid, typed_errors
+from steady_gke.automation.sources import Checked, FromData, InFolder, backend_url
+from steady_gke.automation.state import State
+from steady_gke.automation.workspace import Workspace, check_stack_name
+from steady_gke.data import Json
+from steady_gke.errors import Diagnosis, Kind
+
+# Pulumi's default is four for each core, but these steps only wait.
+_PARALLEL = "--parallel=1024"
+_AT_ONCE = ("--yes", "--skip-preview", _PARALLEL)
+
+
+class Stack:
+    """A stack whose config is Python data: `{"defaults": {...}, "clusters": {...}}`, as in a stack file.
+
+    It holds no state of its own, so any number of calls and threads may use it. Every failure is a `StackError`.
+    `gcp` has the `gcp:` config keys without their prefix, `env` adds to the environment, and `base_dir` is where
+    the paths in the config start. Without `backend`, Pulumi uses the one that you are logged in to.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        config: Mapping[str, Any],
+        *,
+        project: str = "steady-gke",
+        backend: str | Path | None = None,
+        secrets_provider: str | None = None,
+        gcp: Mapping[str, Any] | None = None,
+        env: Mapping[str, str] | None = None,
+        base_dir: Path | str = ".",
+    ) -> None:
+        if not re.fullmatch(r"[\w.-]{1,100}", project, re.ASCII):
+            raise invalid("project", f"{project!r} is not a project's name. Use letters, digits, -, _ and dots.")
+        variables = {**(env or {}), **({"PULUMI_BACKEND_URL": backend_url(backend)} if backend else {})}
+        keys = {key.removeprefix("gcp:"): value for key, value in (gcp or {}).items()}
+        self.name = check_stack_name(name)
+        self._source: FromData | InFolder = FromData(
+            name, config, project, Path(base_dir).absolute(), keys, variables, secrets_provider
+        )
+
+    @classmethod
+    def in_folder(
+        cls, folder: Path | str | None = None, name: str | None = None, *, env: Mapping[str, str] | None = None
+    ) -> "Stack":
+        """A stack of a Pulumi project: by default the selected one, of the project in the current folder."""
+        workspace = Workspace.find(folder, name, env)
+        stack = cls.__new__(cls)
+        stack.name, stack._source = workspace.stack, InFolder(workspace)
+        return stack
+
+    def __repr__(self) -> str:
+        return f"Stack({self.name!r})"
+
+    def validate(self) -> Checked | None:
+        """Checks the config without the engine or credentials. None if a program of the user's holds the inputs."""
+        with typed_errors():
+            return self._source.check()
+
+    def preview(self, *, on_event: OnEvent | None = None, stop: threading.Event | None = None) -> Result:
+        """What `up` would do. A stack that does not exist yet is created, empty."""
+        with self._open(to_run_program=True) as (workspace, _):
+            return Result.of(self.name, workspace.run("preview", _PARALLEL, on_event=on_event, stop=stop))
+
+    def up(
+        self, *, allow_disruptive: bool = False, on_event: OnEvent | None = None, stop: threading.Event | None = None
+    ) -> Result:
+        """Makes the cloud match the config, or continues a run that failed.
+
+        Nobody reads a preview here, so one that deletes, replaces or rolls anything raises `Disruptive` unless allowed.
+        """
+        with self._open(to_run_program=True) as (workspace, state):
+            # Only a preview refuses to delete what is protected before anything else has been deleted.
+            if state.protected or (state.resources and not allow_disruptive):
+                planned = Result.of(self.name, workspace.run("preview", _PARALLEL, stop=stop))
+                if planned.disruptions and not allow_disruptive:
+                    raise _disruptive(planned)
+            result = Result.of(self.name, workspace.run("up", *_AT_ONCE, on_event=on_event, stop=stop))
+            return replace(result, clusters=workspace.export().outputs.get("clusters", {}))
+
+    def refresh(self, *, on_event: OnEvent | None = None, stop: threading.Event | None = None) -> Result:
+        """Records what is live, so that the next `up` repairs drift."""
+        with self._open() as (workspace, _):
+            return Result.of(self.name, workspace.run("refresh", *_AT_ONCE, on_event=on_event, stop=stop))
+
+    def destroy(self, *, on_event: OnEvent | None = None, stop: threading.Event | None = None) -> Result:
+        """Deletes everything, or nothing if anything is protected. The empty stack stays."""
+        with self._open() as (workspace, state):
+            if state.protected:
+                raise _protected(self.name, state)
+            return Result.of(self.name, workspace.run("destroy", *_AT_ONCE, on_event=on_event, stop=stop))
+
+    def recover(self) -> recovery.Recovery:
+        """After a kill. It releases the lock without asking, so be sure that no run is at work."""
+        with self._open() as (workspace, state):
+            return recovery.recover(workspace, state)
+
+    def status(self) -> status.Status:
+        """Read-only, and takes no lock."""
+        with self._open() as (workspace, state):
+            return status.of_stack(workspace, state)
+
+    def drift(self) -> drift.Drift:
+        """Where the cloud differs from what the last `up` applied. Read-only, and takes no lock."""
+        with self._open() as (workspace, state):
+            return drift.of_stack(self.name, state, workspace.google(state))
+
+    def outputs(self) -> dict[str, Json]:
+        """Each cluster's outputs by its key. Secrets are in the clear."""
+        with self._open() as (_, state):
+            return dict(state.outputs.get("clusters", {}))
+
+    @contextmanager
+    def _open(self, *, to_run_program: bool = False) -> Iterator[tuple[Workspace, State]]:
+        with typed_errors():
+            if to_run_program:
+                self._source.check()
+            with self._source.open(to_run_program=to_run_program) as opened:
+                yield opened
+
+
+def _disruptive(planned: Result) -> Disruptive:
+    error = Disruptive(
+        Diagnosis(
+            Kind.PROTECTED,
+            f"{planned.stack} was left as it is: {len(planned.disruptions)} of its changes would be disruptive.",
+            evidence=tuple(map(str, planned.disruptions)),
+            inputs=tuple(dict.fromkeys(name for each in planned.disruptions for name in each.inputs)),
+            next_step="If they are meant, run again with `allow_disruptive=True` (or --allow-disruptive).",
+        )
+    )
+    error.disruptions = planned.disruptions
+    return error
+
+
+def _protected(stack: str, state: State) -> Protected:
+    names = dict.fromkeys(f"cluster {each.cluster.name}" if each.kind else each.name for each in state.protected)
+    return Protected(
+        Diagnosis(
+            Kind.PROTECTED,
+            f"Nothing of {stack} was deleted, because it holds what is protected: {', '.join(names)}.",
+            inputs=("deletion_protection",),
+            next_step="Run `up` with `deletion_protection: false`, and then destroy.",
+        )
+    )

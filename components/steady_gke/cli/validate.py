@@ -1,0 +1,70 @@
+"""`steady-gke validate`."""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+import click
+
+from steady_gke.cli.common import Exit, folder_option, json_option, print_json, reporting, stack_option
+from steady_gke.data import Json
+from steady_gke.errors import InvalidInput
+
+
+@click.command()
+@stack_option
+@click.option("--all", "every", is_flag=True, help="Check every stack file. The default if no stack is selected.")
+@click.option("--schema", is_flag=True, help="Print the JSON Schema of a stack file, for editors, and check nothing.")
+@folder_option
+@json_option
+def command(stack: str | None, every: bool, schema: bool, folder: Path | None, as_json: bool) -> None:
+    """Check a stack's config, with no credentials and no engine.
+
+    Lists every problem at once. Exits with 0 if the config is valid, and 2 if it is not.
+    """
+    from steady_gke.automation.errors import InvalidInput as Refusal
+    from steady_gke.automation.errors import invalid
+    from steady_gke.automation.project import Project
+    from steady_gke.automation.sources import check_stack_file
+    from steady_gke.inputs import json_schema
+
+    def check(project: Project, name: str) -> Json:
+        try:
+            checked = check_stack_file(project, name)
+        except (InvalidInput, Refusal) as error:
+            return {"stack": name, "valid": False, "clusters": (), "problems": error.problems, "warnings": ()}
+        return {
+            "stack": name,
+            "valid": True,
+            "clusters": checked.clusters,
+            "problems": (),
+            "warnings": checked.warnings,
+        }
+
+    if schema:
+        click.echo(json.dumps(json_schema(), indent=1))
+        return
+    if stack and every:
+        raise click.UsageError("Give --stack or --all, not both.")
+    with reporting(as_json):
+        project = Project.find(folder)
+        one = None if every else stack or project.selected_stack(os.environ)
+        reports = [check(project, name) for name in ([one] if one else project.stack_files())]
+        if not reports:
+            raise invalid(str(project.folder), "has no Pulumi.<stack>.yaml to check.")
+    valid = all(report["valid"] for report in reports)
+    if as_json:
+        print_json({"valid": valid, "stacks": reports})
+    else:
+        for report in reports:
+            _show(report)
+    sys.exit(Exit.OK if valid else Exit.INVALID)
+
+
+def _show(report: Json) -> None:
+    clusters = ", ".join(report["clusters"]) or "none"
+    click.echo(f"{report['stack']} is " + (f"valid. Clusters: {clusters}." if report["valid"] else "not valid."))
+    for label, lines in (("error", report["problems"]), ("warning", report["warnings"])):
+        for line in lines:
+            click.echo(f"  {label}: {line}")
