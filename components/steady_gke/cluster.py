@@ -42,7 +42,7 @@ class Cluster(pulumi.ComponentResource, ClusterOutputs):
         # With the cloud's name in theirs, a new name makes new children, and the old go only once those are ready.
         self._prefix = f"{resource_name}/{now.plan.ref.name}"
         self._policy = self._args.get(lambda planned: planned.policy(now))
-        self._protect = now.settings["deletion_protection"] or None
+        self._guarded = now.settings["deletion_protection"] or None
         self._unit = roster().add()
 
         self._claim, self._control_plane = self._declare_control_plane()
@@ -65,7 +65,7 @@ class Cluster(pulumi.ComponentResource, ClusterOutputs):
             },
             unit=last_unit,
             last=True,
-            opts=self._family.options(self._access, *rules.values(), *contents, protect=self._protect),
+            opts=self._family.options(self._access, *rules.values(), *contents, protect=self._guarded),
         )
         live_pools = {name: pool.resource.live for name, pool in pools.items()}
         self.outputs = cluster_outputs(self._args, self._ready, self._access, live_pools)
@@ -103,12 +103,12 @@ class Cluster(pulumi.ComponentResource, ClusterOutputs):
                 "released": claim.released,
                 "body": args.get(lambda planned: planned.body),
                 "remove_bootstrap_pool": remove_bootstrap_pool,
-                "deletion_protection": bool(self._protect),
+                "deletion_protection": bool(self._guarded),
             },
             unit=unit,
             last=True,
             this_run={"secret": args.later.is_secret()},
-            opts=family.options(claim, *needs, protect=self._protect),
+            opts=family.options(claim, *needs, protect=self._guarded),
         )
         return claim, control_plane
 
