@@ -9,8 +9,10 @@ from steady_gke.children.family import Family
 from steady_gke.children.imports import imported, kept
 from steady_gke.children.planned import Planned
 from steady_gke.children.values import Arguments, detached
+from steady_gke.children.witness import witness
 from steady_gke.data import UNKNOWN, Json
 from steady_gke.desired import Grant, NodeAccount
+from steady_gke.reconcile.belongings import ACCOUNT
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,9 @@ def node_account(family: Family, args: Arguments[Planned], after: pulumi.Resourc
     email, project = field("email"), args.get(lambda planned: planned.place["project"])
     name, aliases = family.named_by_cloud("node-account", None if plain == UNKNOWN else plain, email)
     imports, cloud_id = args.now.settings["imports"], f"projects/{args.now.plan.ref.project}/serviceAccounts/{plain}"
+    if not _account(args.now).generated_name or "service_account_name" in args.now.settings.unknown:
+        naming = {"project": project, "accountId": field("account_id")}
+        after = witness(family, f"{family.name}/node-account/before", [(ACCOUNT, naming)], after)
     account = gcp.serviceaccount.Account(
         name,
         project=project,

@@ -1,5 +1,6 @@
 """A cluster's firewall rules, through pulumi-gcp."""
 
+from functools import partial
 from typing import Any
 
 import pulumi
@@ -10,10 +11,12 @@ from steady_gke.children.imports import imported
 from steady_gke.children.planned import Planned
 from steady_gke.children.resources import Access
 from steady_gke.children.values import Arguments, explained, known_or, unknown
+from steady_gke.children.witness import witness
 from steady_gke.clients.connection import connect
 from steady_gke.clients.errors import ClientError
 from steady_gke.data import UNKNOWN, Json
 from steady_gke.desired import firewalls
+from steady_gke.reconcile.belongings import FIREWALL
 
 # The inputs that the rules are built from.
 _INPUTS = frozenset(
@@ -35,7 +38,16 @@ def firewall_rules(family: Family, args: Arguments[Planned], name: str, cluster_
         rules = pulumi.Output.all(args.later, known_or(rules, None)).apply(
             lambda found: found[1] or _foresee(family, found[0])
         )
-    return {state: _firewall(family, args, state, rules, lookup) for state in states}
+    naming = [{key: args.get(partial(_fixed, state, key)) for key in ("project", "name")} for state in states]
+    seen = witness(family, f"{name}/firewalls/before", [(FIREWALL, each) for each in naming], lookup)
+    return {state: _firewall(family, args, state, rules, seen) for state in states}
+
+
+def _fixed(state: str, key: str, planned: Planned) -> str:
+    """What replaces a rule stays known in a preview that looks the ranges up again."""
+    if planned.plan.unknown & {"project_id", "network_project_id", "network"}:
+        return UNKNOWN
+    return str(firewalls.identity(planned.settings, state)[key])
 
 
 def _lookup_inputs(args: Arguments[Planned]) -> Json:
@@ -78,10 +90,7 @@ def _firewall(
     family: Family, args: Arguments[Planned], state: str, rules: pulumi.Output[Json], after: pulumi.Resource
 ) -> pulumi.Resource:
     def fixed(planned: Planned, key: str) -> str:
-        """What replaces a rule stays known in a preview that looks the ranges up again."""
-        if planned.plan.unknown & {"project_id", "network_project_id", "network"}:
-            return UNKNOWN
-        return str(firewalls.identity(planned.settings, state)[key])
+        return _fixed(state, key, planned)
 
     def path(planned: Planned) -> str:
         return UNKNOWN if fixed(planned, "name") == UNKNOWN else f"{fixed(planned, 'project')}/{fixed(planned, 'name')}"
