@@ -12,7 +12,7 @@ from click.testing import CliRunner
 
 from steady_gke.cli import main
 from steady_gke.sandbox.cloud import FAULTS
-from steady_gke.sandbox.processes import process_table
+from steady_gke.sandbox.supervisor import process_table
 from support.project import PATIENCE, Run
 
 CALL = """
@@ -60,8 +60,10 @@ def test_the_exit_code_passes_through_and_the_users_credentials_do_not(sandbox):
     assert result.json()["GOOGLE_CONTAINER_CUSTOM_ENDPOINT"].startswith("http://127.0.0.1:")
 
 
-def test_a_killed_sandbox_keeps_its_writes_and_ends_its_command(sandbox, tmp_path):
-    first = sandbox(MAKE_ACCOUNT + STAY)
+def test_a_killed_sandbox_keeps_its_writes_and_ends_what_its_command_started(sandbox, tmp_path):
+    first = sandbox(
+        f"{MAKE_ACCOUNT}import subprocess; subprocess.run([sys.executable, '-c', {STAY!r}], process_group=0)"
+    )
     first.wait_for("pid")
     first.process.kill()
     wait_until_gone(int(first.text.split()[1]))
@@ -117,6 +119,11 @@ def test_bad_options_are_explained(tmp_path, monkeypatch, options, words):
     result = CliRunner().invoke(main, ["sandbox", "run", "--kubernetes", "light", *options, "--", "true"])
     assert result.exit_code == 2
     assert words in result.output
+
+
+def test_a_command_that_does_not_exist_exits_as_in_a_shell(capfd):
+    assert CliRunner().invoke(main, ["sandbox", "run", "--kubernetes", "light", "--", "no-such"]).exit_code == 127
+    assert "Cannot run no-such" in capfd.readouterr().err
 
 
 def test_every_fault_is_listed():

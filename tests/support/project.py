@@ -20,7 +20,7 @@ import yaml
 
 from steady_gke.sandbox import environment, stacks
 from steady_gke.sandbox.machine import Sandbox
-from steady_gke.sandbox.processes import process_table
+from steady_gke.sandbox.supervisor import process_table
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 STACK = "dev"

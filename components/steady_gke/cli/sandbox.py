@@ -69,7 +69,7 @@ def run(
         sys.exit(session.run(arguments, directory, given))
     except SandboxError as error:
         click.echo(f"Error: {error}", err=True)
-        sys.exit(error.exit_code)
+        sys.exit(2)
 
 
 @command.command("faults")

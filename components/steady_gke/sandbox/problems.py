@@ -3,5 +3,3 @@
 
 class SandboxError(Exception):
     """The sandbox cannot start or go on. The text says why, and what to do."""
-
-    exit_code = 2

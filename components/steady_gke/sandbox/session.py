@@ -14,22 +14,21 @@ from steady_gke.sandbox import environment
 from steady_gke.sandbox.folder import Folder, FolderInUse, read_json
 from steady_gke.sandbox.machine import Sandbox
 from steady_gke.sandbox.problems import SandboxError
-from steady_gke.sandbox.processes import no_orphans, run_command
+from steady_gke.sandbox.processes import run_command
 
 _LARGEST_WORLD = 1 << 20
 
 
 def run(command: Sequence[str], directory: Path | None, options: Mapping[str, Any]) -> int:
     """`options` holds those arguments of `Sandbox` that the user gave. Returns the command's exit code."""
-    with no_orphans():
-        while True:
-            try:
-                return _host(command, Sandbox(directory, **options))
-            except FolderInUse:
-                assert directory
-                if (code := _join(command, Folder(directory), options)) is not None:
-                    return code
-            time.sleep(0.2)  # The other sandbox is starting or stopping.
+    while True:
+        try:
+            return _host(command, Sandbox(directory, **options))
+        except FolderInUse:
+            assert directory
+            if (code := _join(command, Folder(directory), options)) is not None:
+                return code
+        time.sleep(0.2)  # The other sandbox is starting or stopping.
 
 
 def read_world(file: Path) -> Any:
