@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -n 2 --dist loadfile
 
-.PHONY: setup test lint demo test-current
+.PHONY: setup test test-scale lint demo test-current
 
 # .venv/ with the package, the sandbox and the test tools.
 setup: .venv/.has-test
@@ -10,6 +10,10 @@ setup: .venv/.has-test
 test: setup
 	$(BIN)/python -m steady_gke.sandbox.toolchain
 	$(PYTEST) $(ARGS)
+
+# What is too long for `make test`: a rollout of 20 stacks, 50 clusters at once, and each kill on its own.
+test-scale: setup
+	$(BIN)/pytest -m slow -rP $(ARGS)
 
 lint: .venv/.has-lint
 	$(BIN)/ruff check .

@@ -24,6 +24,10 @@ class Clock:
             self._read_at = real
             return self._time
 
+    def skip(self, seconds: float) -> None:
+        with self._lock:
+            self._time += seconds
+
     def pause(self) -> None:
         """Stops at the last reading: at a high speed, the moment since then may already be minutes."""
         with self._lock:

@@ -82,7 +82,7 @@ class Sandbox:
         real = settings["kubernetes"] == "real"
         path = environment.search_path(self._environ, real_kubernetes=real)
 
-        clock = Clock(saved["cloud"]["time"] if saved else time.time(), self._speed)
+        clock = self.clock = Clock(saved["cloud"]["time"] if saved else time.time(), self._speed)
         server = Server()
         cleanup.callback(server.close)
         planes = Planes(folder, server, clock, real=real)
