@@ -63,6 +63,8 @@ class TestUnhealthyNodes:
         assert "workload_identity_after_create: true" in result
         before = project.cloud.cluster("shop")["id"]
         project.configure({"shop": {"initial_node_count": 2}})
+        # A copy has no faults, so its nodes have healed.
+        project.cloud.control("set_node_health", cluster="shop", pool="default-pool", ready=False)
         run = project.start_up()
         run.wait_for("0 of 6 nodes Ready, under 1m of 45m")
         project.cloud.control("set_node_health", cluster="shop", pool="default-pool", ready=True)

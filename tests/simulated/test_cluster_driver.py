@@ -5,6 +5,7 @@ import pytest
 from steady_gke.data import MARK_LABEL
 from steady_gke.errors import Failure, InvalidInput, Kind
 from steady_gke.reconcile.drift import look_at_cluster
+from steady_gke.reconcile.new_account import await_account
 from support.driving import ACCOUNT, Killed, Stack, failure
 
 GROUP = "gke-security-groups@example.com"
@@ -286,6 +287,14 @@ def test_a_new_account_is_waited_for_and_any_other_is_not():
     stack.google.call("iam", "POST", "projects/acme-demo/serviceAccounts", {"accountId": "late-nodes"})
     assert stack.cluster(new_accounts=(late, ACCOUNT))["status"] == "RUNNING"
     assert stack.host.said("waiting for Google to see the new node account")
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_grants_wait_until_a_new_accounts_reads_have_settled(seed):
+    stack = Stack(faults=["lagging-account"], seed=seed, stride=0)
+    made = stack.google.call("iam", "POST", "projects/acme-demo/serviceAccounts", {"accountId": "late-nodes"})
+    await_account(stack.run("Account", "create"), "acme-demo", made["email"])
+    assert 90 <= stack.sim.clock.elapsed <= 101
 
 
 def test_a_fixed_token_that_expires_is_explained_and_the_rerun_resumes():

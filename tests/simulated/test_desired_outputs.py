@@ -30,7 +30,6 @@ def build(case):
         live = send("POST", f"{plan.ref.path}/nodePools", {"nodePool": POOL.create_body(pool.body, live)})
     assert CLUSTER.differences(plan.body, set(), live) == []
     pools = {pool["name"]: pool for pool in live.get("nodePools", [])}
-    live["tpuIpv4CidrBlock"] = "10.100.0.0/20"  # the server's choice, as in the recording
     return desired.outputs.cluster_outputs(settings, plan, live, pools), live
 
 

@@ -110,9 +110,8 @@ def test_a_blocked_drain_names_the_budget_and_a_revert_lifts_only_our_cordon():
     assert len(stack.live_pools) == 2
     stack.edit(node_pools=[OLD]).pool()
     assert list(stack.live_pools) == ["work"]
-    assert [node["metadata"]["name"] for node in inside(stack, "nodes") if node["spec"].get("unschedulable")] == [
-        theirs
-    ]
+    cordoned = [node for node in inside(stack, "nodes") if node["spec"].get("unschedulable")]
+    assert [node["metadata"]["name"] for node in cordoned] == [theirs]
 
 
 def test_pods_that_select_the_old_pool_by_name_stop_it_before_any_cordon():

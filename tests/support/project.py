@@ -238,7 +238,9 @@ class Project:
 
     def _deployment(self):
         files = list((self.sandbox.directory / "state/.pulumi/stacks").glob(f"*/{STACK}.json"))
-        return json.loads(files[0].read_text())["checkpoint"].get("latest", {}) if files else {}
+        checkpoint = json.loads(files[0].read_text())["checkpoint"] if files else {}
+        # An old CLI's `pulumi state` commands spell the key with a capital.
+        return checkpoint.get("latest") or checkpoint.get("Latest") or {}
 
     def state(self):
         return self._deployment().get("resources") or []

@@ -8,6 +8,7 @@ import pulumi_gcp as gcp
 from steady_gke.children.family import Family
 from steady_gke.children.imports import imported, kept
 from steady_gke.children.planned import Planned
+from steady_gke.children.resources import NewAccount
 from steady_gke.children.values import Arguments, detached
 from steady_gke.children.witness import witness
 from steady_gke.data import UNKNOWN, Json
@@ -46,6 +47,7 @@ def node_account(family: Family, args: Arguments[Planned], after: pulumi.Resourc
         create_ignore_already_exists=args.get(lambda planned: _account(planned).generated_name or None),
         opts=family.plugin_options(after, aliases=aliases, **imported(imports, plain, cloud_id)),
     )
+    seen = seen_by_iam(family, f"{family.name}/node-account", account, project)
 
     def grant(each: Grant) -> pulumi.Resource:
         what = "/".join(filter(None, (each.project, each.role)))
@@ -56,12 +58,19 @@ def node_account(family: Family, args: Arguments[Planned], after: pulumi.Resourc
             project=each.project or project,
             role=each.role,
             member=email.apply(lambda known: UNKNOWN if known == UNKNOWN else f"serviceAccount:{known}"),
-            opts=family.plugin_options(account, aliases=aliases, **kept(imports, plain)),
+            opts=family.plugin_options(account, seen, aliases=aliases, **kept(imports, plain)),
         )
 
     grants = [grant(each) for each in _account(args.now).grants]
     record = {"email": email, "urn": detached(account.urn), "component": detached(family.parent.urn)}
     return MadeAccount([account, *grants], None if plain in imports else record)
+
+
+def seen_by_iam(
+    family: Family, name: str, account: gcp.serviceaccount.Account, project: pulumi.Input[str]
+) -> pulumi.Resource:
+    """What every grant to, or on, an account that this stack makes must wait for."""
+    return NewAccount(family, name, {"project": project, "email": account.email, "unique_id": account.unique_id})
 
 
 def _account(planned: Planned) -> NodeAccount:

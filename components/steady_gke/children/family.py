@@ -67,7 +67,7 @@ class Family:
 
     def named_by_cloud(
         self, role: str, plain: str | None, resolved: pulumi.Input[str]
-    ) -> tuple[str, list[pulumi.Alias]]:
+    ) -> tuple[str, list[pulumi.Input[pulumi.Alias]]]:
         """A Pulumi name and aliases for a child that carries no mark.
 
         It is named after the thing in the cloud, so that a renamed component keeps it where it would otherwise make
@@ -75,7 +75,8 @@ class Family:
         """
         own = f"{self.name}/{role}"
         if plain is None:
-            return own, [pulumi.Alias(name=known_or(resolved, f"{own}/unknown"))]
+            # The SDK takes an Output of an alias, but not an alias of an Output.
+            return own, [known_or(resolved, f"{own}/unknown").apply(lambda name: pulumi.Alias(name=name))]
         return plain, [pulumi.Alias(name=own)]
 
 

@@ -102,20 +102,22 @@ def _firewall(
     name, aliases = family.named_by_cloud(state, None if plain == UNKNOWN else plain, args.get(path))
     project, _, rule = plain.rpartition("/")
     existing = imported(args.now.settings["imports"], rule, f"projects/{project}/global/firewalls/{rule}")
+    # Settings that exclude each other must not both be unknown in a preview.
+    egress, denying = firewalls.identity(args.now.settings, state)["direction"] == "EGRESS", firewalls.denies(state)
     return gcp.compute.Firewall(
         name,
         project=args.get(lambda planned: fixed(planned, "project")),
         name=args.get(lambda planned: fixed(planned, "name")),
         network=args.get(lambda planned: fixed(planned, "network")),
-        direction=firewalls.identity(args.now.settings, state)["direction"],
+        direction="EGRESS" if egress else "INGRESS",
         description=field("description"),
         priority=field("priority"),
-        source_ranges=field("sourceRanges"),
-        destination_ranges=field("destinationRanges"),
-        source_tags=field("sourceTags"),
+        source_ranges=None if egress else field("sourceRanges"),
+        destination_ranges=field("destinationRanges") if egress else None,
+        source_tags=None if egress else field("sourceTags"),
         target_tags=field("targetTags"),
-        allows=field("allowed").apply(_protocols),
-        denies=field("denied").apply(_protocols),
+        allows=None if denying else field("allowed").apply(_protocols),
+        denies=field("denied").apply(_protocols) if denying else None,
         log_config=field("logConfig").apply(lambda log: {"metadata": log["metadata"]} if log["enable"] else None),
         # Its name is fixed, so a second one cannot exist beside it.
         opts=family.plugin_options(after, aliases=aliases, delete_before_replace=True, **existing),

@@ -7,6 +7,7 @@ from steady_gke.data import Json
 from steady_gke.providers.access import AccessProvider
 from steady_gke.providers.claims import ClusterClaimProvider, PoolClaimProvider
 from steady_gke.providers.control_plane import ControlPlaneProvider
+from steady_gke.providers.new_account import NewAccountProvider
 from steady_gke.providers.pool import PoolProvider
 from steady_gke.providers.preflight import PreflightProvider
 from steady_gke.providers.ready import ReadyProvider
@@ -15,6 +16,11 @@ from steady_gke.providers.ready import ReadyProvider
 class Preflight(Child, module="steady-gke", name="Preflight"):
     provider_class = PreflightProvider
     digests: pulumi.Output[Json]
+
+
+class NewAccount(Child, module="steady-gke", name="NewAccount"):
+    provider_class = NewAccountProvider
+    email: pulumi.Output[str]
 
 
 class ClusterClaim(Child, module="steady-gke", name="ClusterClaim"):

@@ -97,6 +97,10 @@ def identity(settings: Settings, name: str) -> Json:
     }
 
 
+def denies(name: str) -> bool:
+    return "deny" in name
+
+
 def _firewall(s: Settings, name: str, peers: Mapping[str, list[str | None]]) -> Json:
     rule, shadow, inside = _RULES[name], name.startswith("shadow"), name == "shadow_allow_inkubelet"
     ranges = unique(cidr for peer in rule.peers for cidr in peers[peer] if cidr)
@@ -115,7 +119,7 @@ def _firewall(s: Settings, name: str, peers: Mapping[str, list[str | None]]) -> 
             "destinationRanges" if rule.egress else "sourceRanges": ranges,
             "sourceTags": [cluster_tag(s["name"])] if inside else None,
             "targetTags": [cluster_tag(s["name"])],
-            "denied" if "deny" in name else "allowed": [
+            "denied" if denies(name) else "allowed": [
                 nest({"IPProtocol": protocol, "ports": unique(numbers) or None}) for protocol, numbers in ports.items()
             ],
             "logConfig.enable": bool(log),

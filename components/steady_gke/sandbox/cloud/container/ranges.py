@@ -48,6 +48,8 @@ def attach(model: Model, cluster: Cluster) -> None:
         if not cidr.partition("/")[2].isdigit():
             raise errors.invalid(f'"{cidr}" is not a valid CIDR block.')
         body[f"{side}Ipv4Cidr"] = policy[f"{side}Ipv4Cidr"] = policy[f"{side}Ipv4CidrBlock"] = cidr
+    if body.get("enableTpu"):
+        body["tpuIpv4CidrBlock"] = policy.get("tpuIpv4CidrBlock") or "10.100.0.0/20"
     if not policy.get("useRoutes"):
         policy["useIpAliases"] = True
         policy.setdefault("clusterSecondaryRangeName", f"gke-{cluster.name}-pods-{body['id'][:8]}")

@@ -1,0 +1,12 @@
+# Google runs the nodes, so there are no pools.
+config:
+  steady-gke:clusters:
+    autopilot:
+      module: beta-autopilot-public-cluster
+      project_id: acme-demo
+      region: europe-west4
+      network: shop-net
+      subnetwork: shop-nodes
+      ip_range_pods: pods
+      release_channel: STABLE
+      maintenance_start_time: "03:00"

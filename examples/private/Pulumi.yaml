@@ -1,0 +1,5 @@
+name: steady-gke
+runtime:
+  name: python
+  options:
+    virtualenv: ../../.venv

@@ -1,0 +1,3 @@
+from steady_gke import stack
+
+stack.run()
