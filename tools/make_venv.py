@@ -36,14 +36,17 @@ def pip_settings():
     }
 
 
+def uv_environment(settings):
+    return {name: sep.join(settings[key].split()) for key, (name, sep) in UV_VARIABLES.items() if key in settings}
+
+
 def install_with_uv(requirement):
     """Several times as fast as pip."""
     settings = pip_settings()
     if settings.keys() & {"no-index", "constraint"} or not succeeds(*PIP, "install", "--quiet", "uv"):
         return False
-    env = {name: sep.join(settings[key].split()) for key, (name, sep) in UV_VARIABLES.items() if key in settings}
     command = [PYTHON.with_name("uv"), "pip", "install", "--quiet", "--python", PYTHON, "--editable", requirement]
-    return succeeds(*command, env={**os.environ, **env})
+    return succeeds(*command, env={**os.environ, **uv_environment(settings)})
 
 
 def main(extra):
