@@ -17,3 +17,6 @@ config:
       node_pools:
         - {name: system, machine_type: e2-standard-2, min_count: 1, max_count: 2}
         - {name: work, machine_type: e2-standard-4, min_count: 1, max_count: 10}
+      workload_identities:
+        - {name: orders-api, namespace: shop, create_namespace: true, roles: [roles/pubsub.subscriber]}
+      asm: {}

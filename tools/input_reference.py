@@ -50,7 +50,7 @@ BESIDE_THE_RULES = {
     "deletes the bootstrap pool": "remove_default_node_pool",
     "that of the fields concerned": "module overrides",
     "that of `image_type`": "windows",
-    "that component's": "workload_identities asm",
+    "that component's": "workload_identities fleet_membership asm",
     Effect.REPLACES_CLUSTER.text: "name project_id region regional",
     "a zonal cluster's first zone replaces it": "zones",
     Effect.ROTATES_POOL.text: "rotation built_ins",

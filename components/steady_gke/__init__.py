@@ -4,14 +4,47 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from steady_gke.asm import Asm
+    from steady_gke.auth import ClusterAuth
     from steady_gke.cluster import Cluster
-    from steady_gke.inputs import ClusterArgs, NodePoolArgs, PoolArgs
+    from steady_gke.fleet_membership import FleetMembership
+    from steady_gke.inputs import (
+        AsmArgs,
+        ClusterArgs,
+        ClusterAuthArgs,
+        FleetMembershipArgs,
+        NodePoolArgs,
+        PoolArgs,
+        WorkloadIdentityArgs,
+    )
     from steady_gke.node_pool import NodePool
+    from steady_gke.workload_identity import WorkloadIdentity
 
-__all__ = ["Cluster", "ClusterArgs", "NodePool", "NodePoolArgs", "PoolArgs"]
+__all__ = [
+    "Asm",
+    "AsmArgs",
+    "Cluster",
+    "ClusterArgs",
+    "ClusterAuth",
+    "ClusterAuthArgs",
+    "FleetMembership",
+    "FleetMembershipArgs",
+    "NodePool",
+    "NodePoolArgs",
+    "PoolArgs",
+    "WorkloadIdentity",
+    "WorkloadIdentityArgs",
+]
 
 # Loaded on first use: the provider process and `steady-gke token` import this package, and need none of them.
-_HOMES = {"Cluster": "cluster", "NodePool": "node_pool"}
+_HOMES = {
+    "Asm": "asm",
+    "ClusterAuth": "auth",
+    "FleetMembership": "fleet_membership",
+    "WorkloadIdentity": "workload_identity",
+    "Cluster": "cluster",
+    "NodePool": "node_pool",
+}
 
 if not TYPE_CHECKING:
 

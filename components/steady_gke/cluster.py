@@ -1,22 +1,29 @@
 """The Cluster component."""
 
 from collections.abc import Sequence
+from functools import cached_property, reduce
+from operator import getitem
 from typing import Any
 
 import pulumi
+import pulumi_kubernetes as kubernetes
 
+from steady_gke.asm import Asm, ClusterMesh
 from steady_gke.children import accounts, firewalls, in_cluster, wanted
+from steady_gke.children.attached import Entry
 from steady_gke.children.family import Family
 from steady_gke.children.outputs import ClusterOutputs, cluster_outputs
 from steady_gke.children.planned import Planned
 from steady_gke.children.resources import Access, ClusterClaim, ControlPlane, Ready
 from steady_gke.children.roster import roster
 from steady_gke.children.values import Arguments
-from steady_gke.data import Json, dig
+from steady_gke.data import dig
+from steady_gke.fleet_membership import ClusterMembership, FleetMembership
 from steady_gke.inputs import ClusterArgs
 from steady_gke.node_pool import ClusterPool, NodePool, PoolSetting
 from steady_gke.providers.claims import claim_inputs
 from steady_gke.reconcile.rules import CLUSTER
+from steady_gke.workload_identity import ClusterIdentity, WorkloadIdentity
 
 
 class Cluster(pulumi.ComponentResource, ClusterOutputs):
@@ -26,8 +33,11 @@ class Cluster(pulumi.ComponentResource, ClusterOutputs):
     """
 
     node_pools: dict[str, NodePool]
+    workload_identities: dict[str, WorkloadIdentity]
+    membership: FleetMembership | None
+    asm: Asm | None
     outputs: dict[str, pulumi.Output[Any]]
-    """The outputs of this variant of the module, and `kubeconfig`, by name."""
+    """The outputs of this variant of the module, `kubeconfig`, and those of what is attached, by name."""
 
     def __init__(self, resource_name: str, args: ClusterArgs, opts: pulumi.ResourceOptions | None = None) -> None:
         stack = pulumi.get_stack()
@@ -51,8 +61,10 @@ class Cluster(pulumi.ComponentResource, ClusterOutputs):
         pools = self._declare_pools([rules["intra_egress"]] if "intra_egress" in rules else [])
         self.node_pools = dict(pools)
         self._changes = [self._control_plane.converged, *(pools[name].resource.converged for name in sorted(pools))]
-        last_unit = roster().add([self._unit, *(pool.unit for pool in pools.values())])
-        contents = self._declare_contents(last_unit)
+        site = self._site(list(pools.values()))
+        attached, units = self._attach(site)
+        last_unit = roster().add([*site.units, *units])
+        contents = [*attached, *in_cluster.config_maps(self._family, self._args, site, last_unit)]
 
         self._ready = Ready(
             self._family,
@@ -70,6 +82,7 @@ class Cluster(pulumi.ComponentResource, ClusterOutputs):
         live_pools = {name: pool.resource.live for name, pool in pools.items()}
         self.outputs = cluster_outputs(self._args, self._ready, self._access, live_pools)
         self.set_attributes(self.outputs)
+        self.outputs |= self._attached_outputs()
         self.register_outputs({"cluster_id": self.cluster_id})
 
     def _declare_control_plane(self) -> tuple[ClusterClaim, ControlPlane]:
@@ -140,20 +153,52 @@ class Cluster(pulumi.ComponentResource, ClusterOutputs):
         plan = self._args.get(lambda planned: planned.plan.pools[name])
         return ClusterPool(self._family, f"{self._prefix}/{name}", self._args.now.plan.pools[name], plan, setting)
 
-    def _declare_contents(self, unit: int) -> list[pulumi.Resource]:
-        now = self._args.now
-        if not now.writes_inside:
-            return []
-        inputs: Json = {
-            "cluster_id": self._control_plane.id,
-            "policy": self._policy.apply(lambda policy: {**policy, "needs_api": True}),
-            "after": self._changes,
-            "objects": [in_cluster.KUBE_DNS] if now.plan.kube_dns else [],
+    def _site(self, pools: Sequence[ClusterPool]) -> in_cluster.Site:
+        """Nothing in it changes with an in-place change to the cluster, so no preview shows one to what is attached."""
+        reach = self._policy.apply(lambda policy: {key: policy[key] for key in ("readiness", "endpoint", "proxy")})
+        return in_cluster.Site(
+            self._family,
+            self._prefix,
+            self._control_plane.id,
+            reach,
+            after=[self._control_plane, *(pool.resource for pool in pools)],
+            units=[self._unit, *(pool.unit for pool in pools)],
+            own=in_cluster.OwnCluster(self._claim.id, self._control_plane, self._access),
+        )
+
+    def _attach(self, site: in_cluster.Site) -> tuple[list[pulumi.Resource], list[int]]:
+        """Declares the identities, the membership and the mesh. Returns what `ready` must wait for, and its units."""
+
+        def entry(*keys: Any) -> tuple[Entry, pulumi.Output[Entry]]:
+            def pick(planned: Planned) -> Entry:
+                return Entry(reduce(getitem, keys, planned.settings), planned.place, planned.settings)
+
+            return pick(self._args.now), self._args.get(pick)
+
+        settings = self._args.now.settings
+        self.workload_identities = {
+            each["name"]: ClusterIdentity(site, *entry("workload_identities", at))
+            for at, each in enumerate(settings["workload_identities"])
         }
-        reachable = Ready(self._family, f"{self._prefix}/api", inputs, unit=unit)
-        provider = in_cluster.kubernetes_provider(self._family, self._prefix, self._access)
-        inside = in_cluster.Inside(provider, reachable, self._control_plane)
-        return in_cluster.config_maps(self._family, self._args, inside)
+        self.membership = settings["fleet_membership"] and ClusterMembership(site, *entry("fleet_membership"))
+        parts = [*self.workload_identities.values(), *filter(None, [self.membership])]
+        resources: list[pulumi.Resource] = [part.ready for part in parts]
+        units = [part.unit for part in parts]
+        self.asm = settings["asm"] and ClusterMesh(site, *entry("asm"), self.membership)
+        if self.asm:
+            resources, units = [*resources, *self.asm.ready], [*units, self.asm.unit]
+        return resources, [unit for unit in units if unit is not None]
+
+    def _attached_outputs(self) -> dict[str, pulumi.Output[Any]]:
+        identities = {name: identity.outputs for name, identity in self.workload_identities.items()}
+        parts = {"membership": self.membership and self.membership.outputs, "asm": self.asm and self.asm.outputs}
+        present = {name: each for name, each in ({"workload_identities": identities} | parts).items() if each}
+        return {name: pulumi.Output.from_input(each) for name, each in present.items()}
+
+    @cached_property
+    def kubernetes_provider(self) -> kubernetes.Provider:
+        """For your own resources. It reaches this cluster only, once it is ready, as the stack's identity."""
+        return in_cluster.kubernetes_provider(self._family, f"{self._prefix}/workloads", self._access, self._ready)
 
 
 def _sorted(zones: Any) -> Any:

@@ -34,6 +34,7 @@ OUR_INPUTS = {
     "service_account_description",
     "firewall_descriptions",
     "workload_identities",
+    "fleet_membership",
     "asm",
 }
 OUR_KEYS = {"timeouts", "overrides", "replacement", "rotation", "name_suffix"}

@@ -47,10 +47,6 @@ class Planned:
             switches["restricted"] = bool(self.settings["master_authorized_networks"])
         return switches
 
-    @property
-    def writes_inside(self) -> bool:
-        return bool(self.plan.kube_dns or self.plan.ip_masq)
-
     def policy(self, before: "Planned") -> Json:
         """`before` is the first reading: an account that was an Output then may be one that this run makes."""
         made = [self.plan.node_account.email] if self.plan.node_account else []

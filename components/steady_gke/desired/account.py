@@ -32,18 +32,21 @@ def stable_suffix(*parts: str) -> str:
     return hashlib.sha256("/".join(parts).encode()).hexdigest()[:4]
 
 
+def account_email(account_id: str, project: str) -> str:
+    # The project example.com:shop has its accounts under shop.example.com.
+    return f"{account_id}@{'.'.join(reversed(project.split(':')))}.iam.gserviceaccount.com"
+
+
 def node_account(cluster: Settings, stack: str) -> NodeAccount | None:
     if not cluster["create_service_account"]:
         return None
     ref = cluster_ref(cluster)
     generated = f"tf-gke-{ref.name[:15]}-{stable_suffix(stack, ref.project, ref.location, ref.name)}"
     account_id = cluster["service_account_name"] or generated
-    # The project example.com:shop has its accounts under shop.example.com.
-    domain = ".".join(reversed(ref.project.split(":")))
     description = _own_text(cluster, "service_account_description", f"Runs the nodes of GKE cluster {ref.name}")
     return NodeAccount(
         account_id=account_id,
-        email=f"{account_id}@{domain}.iam.gserviceaccount.com",
+        email=account_email(account_id, ref.project),
         display_name=_own_text(cluster, "service_account_display_name", account_id),
         description=description,
         generated_name=not cluster["service_account_name"],

@@ -187,6 +187,9 @@ Timeout = Annotated[str, Format("a duration from 1s to 720h", _timeout, "45m")]
 Timestamp = Annotated[str, Format("an RFC 3339 time", timestamp, "2030-01-05T02:00:00Z")]
 LowerCase = Annotated[str, pattern("letters, digits, dots and hyphens", r"[-a-z0-9.]+", fold=str.lower)]
 ImageType = Annotated[str, pattern("an image type", r"\w+", "COS_CONTAINERD", str.upper)]
+ProxyUrl = Annotated[
+    str, pattern("a proxy's URL, without a password", r"(https?|socks5)://[^\s@/]+/?", "http://localhost:8888")
+]
 Scope = Annotated[str, pattern("an OAuth scope's URL or gcloud's short name for it", r"https://\S+|[-a-z.]+")]
 
 ResourceLabels = Mapping[

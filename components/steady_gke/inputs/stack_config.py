@@ -6,6 +6,7 @@ from typing import Any
 
 from steady_gke.data import Json
 from steady_gke.errors import InvalidInput, Problem
+from steady_gke.inputs import modes
 from steady_gke.inputs.cluster import read_cluster
 from steady_gke.inputs.derive import location_of
 from steady_gke.inputs.reader import MAX_DEPTH, Settings, is_blank
@@ -73,6 +74,10 @@ def _claimed_names(cluster: Settings) -> Iterator[tuple[str, str, Hashable]]:
     yield "name", "be the same cluster", (project, location_of(cluster), name)
     if cluster["create_service_account"] and cluster["service_account_name"]:
         yield "service_account_name", "make the same account", (project, cluster["service_account_name"])
+    for identity in cluster["workload_identities"]:
+        if modes.makes_account(identity) and not identity.unknown & {"project_id", "gcp_sa_name"}:
+            account = (identity["project_id"] or project, modes.account_name(identity))
+            yield "workload_identities", "make the same account", account
     for switch in _FIREWALL_SWITCHES:
         if cluster[switch]:
             rules = (cluster["network_project_id"] or project, name[:36], "shadow" in switch)

@@ -1,6 +1,6 @@
 """Rules that span several inputs. Each check is small, because it stops at the first input that is not known."""
 
-from steady_gke.inputs.checks import cluster, needs, network, per_pool, pool
+from steady_gke.inputs.checks import attached, cluster, needs, network, per_pool, pool
 from steady_gke.inputs.validation import Check
 
 CLUSTER_CHECKS: tuple[Check, ...] = (
@@ -9,5 +9,6 @@ CLUSTER_CHECKS: tuple[Check, ...] = (
     *needs.CLUSTER_CHECKS,
     *per_pool.CHECKS,
     pool.every_pool,
+    *attached.CHECKS,
 )
 LONE_POOL_CHECKS = (*pool.CHECKS, *pool.LONE_CHECKS)

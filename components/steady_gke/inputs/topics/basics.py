@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Required, TypedDict
 from steady_gke.inputs.formats import (
     ClusterName,
     ProjectId,
+    ProxyUrl,
     Region,
     ResourceLabels,
     TimeoutsArgs,
@@ -14,6 +15,7 @@ from steady_gke.inputs.formats import (
     pattern,
 )
 from steady_gke.inputs.schema import In, Spec
+from steady_gke.inputs.topics.attached import IdentityArgs, MembershipArgs, MeshArgs
 from steady_gke.inputs.variants import Variant
 
 Overrides = Mapping[
@@ -49,12 +51,15 @@ class BasicsArgs(TypedDict, total=False):
     """The deadline of each wait, for the cluster and for each pool. Changing it touches nothing in the cloud."""
     overrides: Overrides
     """Fields of the API's `Cluster` that no input covers. They are merged over the request last."""
-    workload_identities: Sequence[In[Mapping[str, Any]]]
+    workload_identities: Sequence[IdentityArgs]
     """Workload identities to set up on the cluster, each with the inputs of `WorkloadIdentity`."""
     imports: Sequence[str]
     """Service accounts (by email) and firewall rules (by name) that these inputs ask for and that exist already. They
     are imported and not made. While it is listed here, neither one nor an account's grants is ever deleted."""
-    asm: In[Mapping[str, Any] | None]
+    fleet_membership: MembershipArgs | None
+    """A membership that is made through the fleet's API, with the inputs of `FleetMembership`. `fleet_project` is the
+    simpler way to join a fleet."""
+    asm: MeshArgs | None
     """The managed service mesh, with the inputs of `Asm`. `{}` asks for automatic management."""
 
 
@@ -73,10 +78,5 @@ class LifecycleArgs(TypedDict, total=False):
     """Checks the inputs against the project before the first write."""
     kubernetes_endpoint: Annotated[Literal["auto", "ip", "private", "dns"], Spec("auto")]
     """Which endpoint of the control plane steady-gke talks to. `auto` follows from the other inputs."""
-    kubernetes_proxy_url: In[
-        Annotated[
-            str, pattern("a proxy's URL, without a password", r"(https?|socks5)://[^\s@/]+/?", "http://localhost:8888")
-        ]
-        | None
-    ]
+    kubernetes_proxy_url: In[ProxyUrl | None]
     """A proxy through which to reach the Kubernetes API."""

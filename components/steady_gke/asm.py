@@ -1,0 +1,129 @@
+"""The Asm component."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import pulumi
+
+from steady_gke import inputs
+from steady_gke.children.attached import Attachment, Entry
+from steady_gke.children.family import Child
+from steady_gke.children.fleet import Fleet
+from steady_gke.children.in_cluster import Site
+from steady_gke.desired import mesh as desired
+from steady_gke.desired.attached import KubernetesObject
+from steady_gke.fleet_membership import FleetMembership
+from steady_gke.inputs import AsmArgs, modes
+from steady_gke.providers.fleet import MeshClaimProvider, MeshProvider, RevisionReadyProvider
+
+_TYPE = "steady-gke:index:Asm"
+_MESH_API = "mesh.googleapis.com"
+_AGENT_API = "meshconfig.googleapis.com"
+_AGENT_ROLE = "roles/anthosservicemesh.serviceAgent"
+
+
+class MeshClaim(Child, module="steady-gke", name="MeshClaim"):
+    provider_class = MeshClaimProvider
+
+
+class Mesh(Child, module="steady-gke", name="Mesh"):
+    provider_class = MeshProvider
+    revision: pulumi.Output[str]
+
+
+class RevisionReady(Child, module="steady-gke", name="RevisionReady"):
+    provider_class = RevisionReadyProvider
+
+
+class Asm(pulumi.ComponentResource):
+    """Google's managed service mesh on one cluster. Its outputs resolve once the control plane is ready."""
+
+    revision_name: pulumi.Output[str]
+    wait: pulumi.Output[bool]
+    cluster_membership_id: pulumi.Output[str]
+    project_id: pulumi.Output[str]
+    """The fleet's project."""
+    location: pulumi.Output[str]
+    """The membership's."""
+    outputs: dict[str, pulumi.Output[Any]]
+
+    def __init__(self, resource_name: str, args: AsmArgs, opts: pulumi.ResourceOptions | None = None) -> None:
+        self._declare(Attachment.alone(self, _TYPE, resource_name, args, inputs.read_asm, opts))
+
+    def _declare(self, at: Attachment, *after: pulumi.Resource) -> None:
+        self._at, self._settings, self.unit = at, at.now.settings, at.unit
+        s, fleet = at.now.settings, Fleet(at)
+        automatic = modes.management(s) == modes.AUTOMATIC
+        gate = at.prerequisites({"mesh": True}, needs_api=modes.mesh_writes_inside(s))
+        needs = [gate, *after, *self._prepare_projects(fleet, gate)]
+        membership = fleet.membership(*needs, last=False)
+        self._mesh = self._declare_mesh(fleet, membership, last=automatic)
+        self.ready: list[pulumi.CustomResource] = [self._mesh]
+        if options := desired.options(s):
+            system = [] if automatic or not s["create_system_namespace"] else [desired.SYSTEM_NAMESPACE]
+            namespaces = [at.site.namespace(at.family, name, name, self._mesh) for name in system]
+            self.ready.append(self._write("options", lambda _: options, self._mesh, *namespaces)[1])
+        if not automatic:
+            self.ready.append(self._declare_revision())
+        self.ready += [self._label(namespace) for namespace in sorted(set(s["inject_namespaces"]))]
+        values = {"revision_name": self._mesh.id, "wait": pulumi.Output.from_input(True)}
+        self.outputs = at.publish(values | fleet.outputs(membership), *self.ready)
+
+    def _prepare_projects(self, fleet: Fleet, gate: pulumi.Resource) -> Sequence[pulumi.Resource]:
+        if self._settings["enable_mesh_feature"] is False:
+            return []
+        others = fleet.other_projects
+        apis = [
+            fleet.enable(project, _MESH_API, gate) for project in ("fleet", *others) if project != "network_project"
+        ]
+        return [*apis, *fleet.grant_agent(_AGENT_API, [(project, _AGENT_ROLE) for project in others], *apis)]
+
+    def _declare_mesh(self, fleet: Fleet, membership: pulumi.CustomResource, *, last: bool) -> Mesh:
+        at, family, s = self._at, self._at.family, self._settings
+        management = modes.management(s)
+        inputs_ = {
+            "cluster_id": at.site.cluster_id,
+            "policy": at.policy(),
+            "fleet": fleet.get(lambda plan: plan.fleet),
+            "membership_id": membership.id,
+            "management": management,
+            "make_feature": s["enable_mesh_feature"] is not False,
+        }
+        claim = MeshClaim(family, family.name, inputs_, unit=at.unit)
+        own = {"mark": claim.id, "channel": None if management == modes.AUTOMATIC else s["channel"]}
+        return Mesh(family, family.name, inputs_ | own, unit=at.unit, last=last)
+
+    def _write(
+        self, role: str, wanted: Callable[[str], KubernetesObject], *after: pulumi.Resource
+    ) -> tuple[pulumi.CustomResource, pulumi.CustomResource]:
+        """`wanted` takes the revision's name."""
+        at, later = self._at, self._mesh.id.apply(wanted)
+        name = f"{at.family.name}/{role}"
+        return at.site.write(at.family, name, wanted(""), later, *after, adopt=at.now.adopt, unit=at.unit)
+
+    def _declare_revision(self) -> RevisionReady:
+        at, s = self._at, self._settings
+        claim, revision = self._write("revision", lambda name: desired.revision(s, name), *self.ready)
+        inputs_ = {
+            "cluster_id": at.site.cluster_id,
+            "policy": at.site.policy(),
+            "path": self._mesh.id.apply(lambda name: desired.revision(s, name).path),
+            "after": [claim.id, s["enable_cni"], s["enable_vpc_sc"]],
+        }
+        opts = at.family.options(revision)
+        return RevisionReady(at.family, at.family.name, inputs_, unit=at.unit, last=True, opts=opts)
+
+    def _label(self, namespace: str) -> pulumi.CustomResource:
+        """After the control plane, so that no Pod starts without its sidecar, and so before it in a destroy."""
+        at, role = self._at, f"inject/{namespace}"
+        made = at.site.namespace(at.family, role, namespace, *self.ready)
+        return self._write(role, lambda name: desired.injection(self._settings, namespace, name), made)[1]
+
+
+class ClusterMesh(Asm):
+    """A Cluster's `asm`. Its inputs were checked with the cluster's."""
+
+    def __init__(self, site: Site, now: Entry, later: pulumi.Output[Entry], membership: FleetMembership | None) -> None:
+        after = [membership.unit] if membership and membership.unit is not None else []
+        at = Attachment.under_cluster(self, _TYPE, f"{site.name}/asm", site, now, later, after)
+        self._declare(at, *([membership.ready] if membership else []))

@@ -1,0 +1,43 @@
+"""The ClusterAuth component."""
+
+import base64
+from functools import cached_property
+from typing import Any
+
+import pulumi
+import pulumi_kubernetes as kubernetes
+
+from steady_gke import inputs
+from steady_gke.children import in_cluster
+from steady_gke.children.attached import Attachment
+from steady_gke.inputs import ClusterAuthArgs
+
+
+class ClusterAuth(pulumi.ComponentResource):
+    """The way into a cluster, for your own resources. It writes nothing, and no output holds a token."""
+
+    host: pulumi.Output[str]
+    cluster_ca_certificate: pulumi.Output[str]
+    """PEM. Empty for the DNS endpoint, whose certificate the system's roots verify."""
+    kubeconfig_raw: pulumi.Output[str]
+    """For kubectl. It signs in with gke-gcloud-auth-plugin."""
+    outputs: dict[str, pulumi.Output[Any]]
+
+    def __init__(self, resource_name: str, args: ClusterAuthArgs, opts: pulumi.ResourceOptions | None = None) -> None:
+        type_ = "steady-gke:index:ClusterAuth"
+        at = self._at = Attachment.alone(self, type_, resource_name, args, inputs.read_cluster_auth, opts, works=False)
+        access = at.site.access
+        route = access.route.apply(in_cluster.route_of)
+        values = {
+            "host": route.apply(lambda found: found.server),
+            "cluster_ca_certificate": route.apply(lambda found: base64.b64decode(found.ca or "").decode()),
+            "kubeconfig_raw": in_cluster.kubeconfig_for_people(access),
+        }
+        self.outputs = at.publish(values, access)
+
+    @cached_property
+    def provider(self) -> kubernetes.Provider:
+        """It is configured once the Kubernetes API answers, and signs in as the rest of the stack does."""
+        at = self._at
+        reachable = at.prerequisites(None, needs_api=True)
+        return in_cluster.kubernetes_provider(at.family, at.family.name, at.site.access, reachable)

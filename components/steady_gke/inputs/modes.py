@@ -1,0 +1,36 @@
+"""What an identity's and a mesh's plain switches add up to."""
+
+from steady_gke.inputs.reader import Settings
+
+AUTOMATIC = "MANAGEMENT_AUTOMATIC"
+OLD_ROUTE_ONLY = ("channel", "enable_cni", "enable_vpc_sc")
+
+
+def account_name(identity: Settings) -> str:
+    name: str = identity["gcp_sa_name"] or identity["name"][:30].removesuffix("-")
+    return name
+
+
+def makes_account(identity: Settings) -> bool:
+    return not (identity["direct_grants"] or identity["use_existing_gcp_sa"])
+
+
+def annotates(identity: Settings) -> bool:
+    """Whether it writes to a Kubernetes account that is not its own."""
+    return bool(identity["use_existing_k8s_sa"] and identity["annotate_k8s_sa"] and not identity["direct_grants"])
+
+
+def identity_writes_inside(identity: Settings) -> bool:
+    return bool(identity["create_namespace"] or not identity["use_existing_k8s_sa"] or annotates(identity))
+
+
+def management(mesh: Settings) -> str | None:
+    """The fleet's setting for the cluster. None is the old submodule's default, which sets nothing."""
+    if "mesh_management" in mesh.given:
+        chosen: str | None = mesh["mesh_management"]
+        return chosen
+    return None if any(mesh[name] for name in OLD_ROUTE_ONLY) else AUTOMATIC
+
+
+def mesh_writes_inside(mesh: Settings) -> bool:
+    return bool(management(mesh) != AUTOMATIC or mesh["inject_namespaces"] or mesh["multicluster_mode"] != "manual")

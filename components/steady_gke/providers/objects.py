@@ -1,0 +1,53 @@
+"""The claim on an object inside a cluster. Its id is the mark that pulumi-kubernetes writes on the object.
+
+The plugin's resource is always retained, and this one deletes. So a kill between the write and its record loses
+nothing, and nothing is deleted that somebody else has since taken over.
+"""
+
+from dataclasses import replace
+
+from steady_gke.data import UNKNOWN, Json, has_unknown
+from steady_gke.providers.base import BOARD, Provider, moved, policy_of, ref_of
+from steady_gke.reconcile import marks, objects, ownership
+from steady_gke.reconcile.objects import ObjectSpec
+
+
+def _spec(props: Json) -> ObjectSpec:
+    family = props.get("cluster_mark") or ""
+    return ObjectSpec(ref_of(props), props["path"], props["owned"], props["fields"], family, policy_of(props))
+
+
+class ObjectClaimProvider(Provider):
+    inputs = ("cluster_id", "cluster_mark", "policy", "path", "owned", "fields", "need")
+
+    def on_check(self, olds: Json, news: Json, this_run: Json) -> None:
+        if has_unknown([news.get(key) for key in (*self.inputs, "connection", "cluster")]):
+            return
+        spec = _spec(news)
+        if olds.get("path") != spec.path:
+            objects.refuse_taken(spec, objects.peek(self.reading(news).google, spec))
+        elif spec.owned and not olds["owned"] and not spec.policy.adopt:
+            raise ownership.name_taken(objects.title(spec.path), spec.path, None)
+
+    def on_diff(self, olds: Json, news: Json) -> list[str]:
+        if news.get("cluster_id") == UNKNOWN:
+            return ["cluster_id"]
+        return [key for key in ("cluster", "path") if moved(olds, news, key)]
+
+    def on_create(self, props: Json) -> tuple[str, Json]:
+        spec = _spec(props)
+        objects.claim(self.run(props, "create"), spec, BOARD, props.get("need"))
+        mark = "-".join(filter(None, (spec.family, marks.new())))
+        return mark, {"mark": mark}
+
+    def on_update(self, olds: Json, news: Json) -> Json:
+        if olds["cluster_id"] != news["cluster_id"]:
+            objects.claim(self.run(news, "update"), _spec(news), BOARD, news.get("need"))
+        # An apply leaves a field behind if an earlier tool, such as Terraform, wrote the same value.
+        elif dropped := [field for field in olds["fields"] if field not in news["fields"]]:
+            spec = replace(_spec(news), owned=False, fields=dropped)
+            objects.release(self.run(news, "update"), spec, BOARD, olds["mark"], keep_mark=True)
+        return {}
+
+    def on_delete(self, id_: str, props: Json) -> None:
+        objects.release(self.run(props, "delete", "deleted"), _spec(props), BOARD, id_)

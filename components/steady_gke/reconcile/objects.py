@@ -1,0 +1,132 @@
+"""Ownership of objects inside a cluster. pulumi-kubernetes writes them, with a mark; they are removed here."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+from steady_gke.clients.errors import ClientError
+from steady_gke.clients.google import Google
+from steady_gke.clients.kubernetes import Kubernetes, route_to
+from steady_gke.data import MARK_LABEL, ClusterRef, Json, dig
+from steady_gke.reconcile import observe, ownership
+from steady_gke.reconcile.board import Board
+from steady_gke.reconcile.causes import Cause
+from steady_gke.reconcile.checks import GONE
+from steady_gke.reconcile.probe import Probe
+from steady_gke.reconcile.specs import Policy
+from steady_gke.reconcile.waiting import AGAIN, DONE, Run, Verdict, waiting
+
+# What the provider's resources carry beside the fields that are wanted. The mark is an annotation too.
+APPLY_ANNOTATIONS = {"pulumi.com/patchFieldManager": "steady-gke", "pulumi.com/patchForce": "true"}
+
+
+@dataclass(frozen=True)
+class ObjectSpec:
+    ref: ClusterRef
+    path: str
+    owned: bool
+    """Whether the whole object is ours, or only `fields`."""
+    fields: Sequence[Sequence[str]] = ()
+    """Each is `data`, `labels` or `annotations`, and a key in it."""
+    family: str = ""
+    """The mark of the cluster, if it is this component's. The marks of its objects start with it."""
+    policy: Policy = field(default_factory=Policy)
+
+
+def refuse_taken(spec: ObjectSpec, live: Json | None) -> None:
+    mark = _mark_of(live)
+    if live is None or spec.policy.adopt or (spec.family and (mark or "").startswith(spec.family)):
+        return
+    if spec.owned or mark:
+        raise ownership.name_taken(title(spec.path), spec.path, mark)
+
+
+def peek(google: Google, spec: ObjectSpec) -> Json | None:
+    """One try, for a preview. `claim` looks again before anything is written."""
+    with suppress(ClientError):
+        cluster = observe.cluster(google, spec.ref)
+        if route := cluster and route_to(cluster, spec.policy.endpoint, spec.policy.proxy):
+            return google.kubernetes(route).find(spec.path)
+    return None
+
+
+def claim(run: Run, spec: ObjectSpec, board: Board, need: Json | None = None) -> None:
+    """Wait until the object can be written, and refuse one that is somebody else's."""
+
+    def step(api: Kubernetes) -> Verdict:
+        if need and not _is_served(api.find(need["path"])):
+            if not need["advice"]:
+                return waiting(f"waiting for Google to create {title(need['path'])}")
+            cause = Cause("It must be there first.", (need["input"],), need["advice"])
+            raise run.fail(f"{run.subject} needs {title(need['path'])}, which does not exist.", cause=cause)
+        live = api.find(spec.path)
+        if dig(live, "metadata.deletionTimestamp"):
+            return waiting(f"waiting for the old {title(spec.path)} to go")
+        refuse_taken(spec, live)
+        return DONE
+
+    if not until_inside(run, spec.ref, spec.policy, board, f"reading {title(spec.path)}", step):
+        raise run.fail(f"Cluster {spec.ref.name} does not exist in {spec.ref.parent}.", cause=GONE)
+
+
+def release(run: Run, spec: ObjectSpec, board: Board, mark: str, *, keep_mark: bool = False) -> None:
+    """Delete the object, or only our fields of it, if it still carries `mark`."""
+    ours = [*spec.fields, *(() if keep_mark else (("annotations", key) for key in (MARK_LABEL, *APPLY_ANNOTATIONS)))]
+
+    def step(api: Kubernetes) -> Verdict:
+        live = api.find(spec.path)
+        if live is None or _mark_of(live) != mark:
+            return DONE
+        if dig(live, "metadata.deletionTimestamp"):
+            return waiting(f"waiting for {title(spec.path)} to go", evidence=dig(live, "metadata.finalizers", ()))
+        run.before_write()
+        if spec.owned:
+            api.call("DELETE", spec.path, {"preconditions": {"uid": dig(live, "metadata.uid")}})
+            return AGAIN
+        api.call("PATCH", spec.path, _without(ours, dig(live, "metadata.resourceVersion")))
+        return DONE
+
+    until_inside(run, spec.ref, spec.policy, board, f"removing {title(spec.path)}", step)
+
+
+def until_inside(
+    run: Run, ref: ClusterRef, policy: Policy, board: Board, purpose: str, step: Callable[[Kubernetes], Verdict]
+) -> bool:
+    """Repeat a step that cannot do without the Kubernetes API. False if the cluster is gone."""
+    readiness = "kubernetes" if policy.readiness == "kubernetes" else "auto"
+    probe = Probe(run, replace(policy, readiness=readiness, needs_api=True), board.of(ref))
+    cluster: Json | None = None
+
+    def outer() -> Verdict:
+        nonlocal cluster
+        cluster = observe.cluster(run.google, ref)
+        return DONE if cluster is None else probe.ask(cluster, purpose, step) or DONE
+
+    run.until(outer)
+    return cluster is not None
+
+
+def _without(fields: Sequence[Sequence[str]], version: str | None) -> Json:
+    patch: Json = {"metadata": {"resourceVersion": version} if version else {}}
+    for section, key in fields:
+        (patch if section == "data" else patch["metadata"]).setdefault(section, {})[key] = None
+    return patch
+
+
+def _is_served(live: Json | None) -> bool:
+    """A custom resource's definition exists a moment before the API takes objects of its kind."""
+    if live is None or live.get("kind") != "CustomResourceDefinition":
+        return live is not None
+    conditions = dig(live, "status.conditions", ())
+    return any((each.get("type"), each.get("status")) == ("Established", "True") for each in conditions)
+
+
+def _mark_of(live: Json | None) -> str | None:
+    mark: str | None = dig(live, "metadata.annotations", {}).get(MARK_LABEL)
+    return mark
+
+
+def title(path: str) -> str:
+    """As kubectl would name it."""
+    *scope, plural, name = path.split("/")
+    return f"{plural.removesuffix('s')} " + (f"{scope[-1]}/{name}" if "namespaces" in scope else name)

@@ -1,0 +1,256 @@
+"""The WorkloadIdentity component."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import pulumi
+import pulumi_gcp as gcp
+
+from steady_gke import inputs
+from steady_gke.children.accounts import seen_by_iam
+from steady_gke.children.attached import Attachment, Entry, Lookup, declared
+from steady_gke.children.family import Child
+from steady_gke.children.imports import imported, kept
+from steady_gke.children.in_cluster import Site
+from steady_gke.children.witness import witness
+from steady_gke.data import Json
+from steady_gke.desired.attached import spell
+from steady_gke.desired.identity import IdentityPlan, identity_plan
+from steady_gke.inputs import WorkloadIdentityArgs, modes
+from steady_gke.providers.identity import IdentityReadyProvider
+from steady_gke.reconcile.belongings import ACCOUNT, ACCOUNT_GRANT, PROJECT_GRANT
+
+T = TypeVar("T")
+
+_TYPE = "steady-gke:index:WorkloadIdentity"
+_BINDING_ROLE = "roles/iam.workloadIdentityUser"
+
+
+class IdentityReady(Child, module="steady-gke", name="IdentityReady"):
+    provider_class = IdentityReadyProvider
+
+
+def _plan(entry: Entry) -> IdentityPlan:
+    return identity_plan(entry.settings, entry.place)
+
+
+class WorkloadIdentity(pulumi.ComponentResource):
+    """A Kubernetes account that acts as a Google account, or holds roles itself.
+
+    Its outputs resolve once a token of the Kubernetes account really exchanges for a Google one.
+    """
+
+    k8s_service_account_name: pulumi.Output[str]
+    k8s_service_account_namespace: pulumi.Output[str]
+    gcp_service_account_email: pulumi.Output[str | None]
+    """None with direct grants, as are `gcp_service_account_fqn` and `gcp_service_account`."""
+    gcp_service_account_fqn: pulumi.Output[str | None]
+    gcp_service_account_name: pulumi.Output[str]
+    """As in the module, this is the Kubernetes account's IAM member: `serviceAccount:POOL[NAMESPACE/NAME]`."""
+    gcp_service_account: pulumi.Output[Json | None]
+    member: pulumi.Output[str]
+    """The IAM member to give further roles: the Google account, or with direct grants the `principal://`."""
+    outputs: dict[str, pulumi.Output[Any]]
+
+    def __init__(
+        self, resource_name: str, args: WorkloadIdentityArgs, opts: pulumi.ResourceOptions | None = None
+    ) -> None:
+        raw = {"name": resource_name, **args}
+        self._declare(Attachment.alone(self, _TYPE, resource_name, raw, inputs.read_workload_identity, opts))
+
+    def _declare(self, at: Attachment) -> None:
+        self._at, self._now, self.unit = at, _plan(at.now), at.unit
+        s = at.now.settings
+        self._imports = (at.now.cluster or s)["imports"]
+        requires = {"ignore_pools": sorted(s["ignore_pools"])}
+        gate = at.prerequisites(requires, needs_api=modes.identity_writes_inside(s))
+        # Whatever may refuse comes first, so that a refusal leaves nothing behind.
+        lookup = self._look_up(gate)
+        checks = [gate, *filter(None, [lookup])]
+        claims, inside = self._kubernetes_account(checks)
+        if s["direct_grants"]:
+            assert lookup is not None
+            both = pulumi.Output.all(at.get(_plan), lookup.found)
+            member = both.apply(lambda found: found[0].principal(found[1]["projectNumber"]))
+        else:
+            member = self._get(lambda plan: spell("serviceAccount:{}", plan.email))
+        seen = self._witness(member, [*checks, *claims])
+        account = self._google_account(seen)
+        project = self._get(lambda plan: plan.project)
+        after = [seen_by_iam(at.family, f"{at.family.name}/google-account", account, project) if account else seen]
+        binding = [] if s["direct_grants"] else [self._binding(after)]
+        grants = [self._grant(grant.project, grant.role, member, after) for grant in self._now.grants]
+        self.ready = self._ready([*claims, *binding], [*inside, *after, *grants])
+        self._publish(member, account, lookup)
+
+    def _get(self, pick: Callable[[IdentityPlan], T]) -> pulumi.Output[T]:
+        return self._at.get(lambda entry: pick(_plan(entry)))
+
+    def _look_up(self, gate: pulumi.Resource) -> Lookup | None:
+        """The project's number for direct grants, or the existing Google account."""
+        at, family = self._at, self._at.family
+        opts, independent = family.options(gate), at.site.independent
+        if at.now.settings["direct_grants"]:
+            path = at.get(lambda entry: spell("projects/{}", entry.place["project"]))
+            name, inputs_ = "project", {"service": "resourcemanager", "path": path, "input": "project_id"}
+        elif at.now.settings["use_existing_gcp_sa"]:
+            path = self._get(lambda plan: plan.account_path)
+            name, inputs_ = "account", {"service": "iam", "path": path, "input": "gcp_sa_name"}
+            # Another identity of this stack may make it, and an `apply` runs only once all are declared.
+            maker = self._get(lambda plan: [declared()[plan.email]] if plan.email in declared() else [])
+            opts = pulumi.ResourceOptions.merge(opts, pulumi.ResourceOptions(depends_on=maker))
+            independent = maker.apply(lambda found: at.site.independent and not found)  # type: ignore[assignment]
+        else:
+            return None
+        this_run = {"independent": independent}
+        return Lookup(family, f"{family.name}/{name}", inputs_, unit=at.unit, this_run=this_run, opts=opts)
+
+    def _kubernetes_account(
+        self, after: list[pulumi.Resource]
+    ) -> tuple[list[pulumi.CustomResource], list[pulumi.Resource]]:
+        at, made = self._at, []
+        if _makes_namespace(at.now):
+            made.append(at.site.namespace(at.family, "namespace", self._get(lambda plan: plan.namespace), *after))
+        if self._now.kubernetes_account is None:
+            return [], made
+        wanted: Any = self._get(lambda plan: plan.kubernetes_account)
+        name, now = f"{at.family.name}/account", self._now.kubernetes_account
+        claim, account = at.site.write(at.family, name, now, wanted, *after, *made, adopt=at.now.adopt, unit=at.unit)
+        return [claim], [*made, account]
+
+    def _witness(self, member: pulumi.Output[str], after: list[pulumi.Resource]) -> pulumi.Resource:
+        project = self._get(lambda plan: plan.project)
+        things: list[tuple[str, Json]]
+        if self._now.new_account:
+            things = [(ACCOUNT, {"project": project, "accountId": self._account_field("account_id")})]
+        else:
+            things = [
+                (PROJECT_GRANT, {"project": grant.project or project, "role": grant.role, "member": member})
+                for grant in self._now.grants
+            ]
+            if self._now.email:
+                account, workload = self._get(lambda plan: plan.account_path), self._get(lambda plan: plan.workload)
+                things.append((ACCOUNT_GRANT, {"serviceAccountId": account, "role": _BINDING_ROLE, "member": workload}))
+        return witness(self._at.family, f"{self._at.family.name}/before", things, *after)
+
+    def _account_field(self, name: str) -> pulumi.Output[Any]:
+        return self._get(lambda plan: (plan.new_account or {})[name])
+
+    def _google_account(self, after: pulumi.Resource) -> gcp.serviceaccount.Account | None:
+        if self._now.new_account is None:
+            return None
+        return self._at.shared(
+            gcp.serviceaccount.Account,
+            "google-account",
+            lambda entry: str(_plan(entry).email),
+            after,
+            project=self._get(lambda plan: plan.project),
+            **{name: self._account_field(name) for name in self._now.new_account},
+            create_ignore_already_exists=self._at.now.settings["gcp_sa_create_ignore_already_exists"],
+            options=imported(self._imports, str(self._now.email), self._now.account_path),
+        )
+
+    def _binding(self, after: list[pulumi.Resource]) -> pulumi.CustomResource:
+        return self._at.shared(
+            gcp.serviceaccount.IAMMember,
+            "binding",
+            lambda entry: spell("{}/{}", _plan(entry).email, _plan(entry).workload),
+            *after,
+            service_account_id=self._get(lambda plan: plan.account_path),
+            role=_BINDING_ROLE,
+            member=self._get(lambda plan: plan.workload),
+            options=kept(self._imports, str(self._now.email)),
+        )
+
+    def _grant(
+        self, project: str | None, role: str, member: pulumi.Output[str], after: list[pulumi.Resource]
+    ) -> pulumi.Resource:
+        def name(entry: Entry) -> str:
+            plan = _plan(entry)
+            return spell("{}/{}/{}", plan.email or plan.workload, project or plan.project, role)
+
+        return self._at.shared(
+            gcp.projects.IAMMember,
+            "/".join(filter(None, (project, role))),
+            name,
+            *after,
+            project=project or self._get(lambda plan: plan.project),
+            role=role,
+            member=member,
+            options=kept(self._imports, str(self._now.email)),
+        )
+
+    def _ready(self, verified: list[pulumi.CustomResource], others: list[pulumi.Resource]) -> IdentityReady:
+        at, s = self._at, self._at.now.settings
+        checked = {"verify": s["verify_token_exchange"], "ignore_pools": sorted(s["ignore_pools"])}
+
+        def accounts(plan: IdentityPlan, google: bool, kubernetes: bool) -> Json:
+            names = {"use_existing_gcp_sa": plan.email} if google else {}
+            return names | (
+                {"use_existing_k8s_sa": spell("{}/{}", plan.namespace, plan.kubernetes_name)} if kubernetes else {}
+            )
+
+        deletes_account = modes.makes_account(s) and self._now.email not in self._imports
+        untouched = self._now.kubernetes_account is None
+        inputs_ = {
+            "cluster_id": at.site.cluster_id,
+            "policy": at.site.policy(),
+            "identity": self._get(
+                lambda plan: {"namespace": plan.namespace, "name": plan.kubernetes_name, "email": plan.email, **checked}
+            ),
+            "after": [each.id for each in verified],
+            "makes": self._get(lambda plan: accounts(plan, deletes_account, not s["use_existing_k8s_sa"])),
+            # An account that another identity of the stack goes on making is not deleted.
+            "borrows": self._get(
+                lambda plan: accounts(plan, s["use_existing_gcp_sa"] and plan.email not in declared(), untouched)
+            ),
+        }
+        opts = at.family.options(*verified, *others)
+        return IdentityReady(at.family, at.family.name, inputs_, unit=at.unit, last=True, opts=opts)
+
+    def _publish(
+        self, member: pulumi.Output[str], account: gcp.serviceaccount.Account | None, lookup: Lookup | None
+    ) -> None:
+        live = pulumi.Output.from_input(None) if self._now.email is None else _description(account, lookup)
+        values = {
+            "k8s_service_account_name": self._get(lambda plan: plan.kubernetes_name),
+            "k8s_service_account_namespace": self._get(lambda plan: plan.namespace),
+            "gcp_service_account_email": self._get(lambda plan: plan.email),
+            "gcp_service_account_fqn": member if self._now.email else pulumi.Output.from_input(None),
+            "gcp_service_account_name": self._get(lambda plan: plan.workload),
+            "gcp_service_account": live,
+            "member": member,
+        }
+        self.outputs = self._at.publish(values, self.ready)
+
+
+def _makes_namespace(entry: Entry) -> bool:
+    """An identity must also wait for a namespace that one beside it makes."""
+    s, siblings = entry.settings, entry.cluster["workload_identities"] if entry.cluster else ()
+    made = [each["namespace"] for each in siblings if each["create_namespace"] and "namespace" not in each.unknown]
+    return bool(s["create_namespace"] or ("namespace" not in s.unknown and s["namespace"] in made))
+
+
+def _description(account: gcp.serviceaccount.Account | None, lookup: Lookup | None) -> pulumi.Output[Any]:
+    """The Google account, with the attributes that Terraform gives it."""
+    fields = {"email": "email", "name": "name", "unique_id": "uniqueId", "display_name": "displayName"}
+    fields |= {"description": "description", "disabled": "disabled", "project": "projectId"}
+
+    def complete(found: Json) -> Json:
+        email = found["email"]
+        derived = {"id": found["name"], "account_id": email.partition("@")[0], "member": f"serviceAccount:{email}"}
+        texts = {name: found[name] or "" for name in ("display_name", "description")}
+        return found | derived | texts | {"disabled": bool(found["disabled"])}
+
+    if account is not None:
+        return pulumi.Output.all(**{name: getattr(account, name) for name in fields}).apply(complete)
+    assert lookup is not None
+    return lookup.found.apply(lambda found: complete({ours: found.get(theirs) for ours, theirs in fields.items()}))
+
+
+class ClusterIdentity(WorkloadIdentity):
+    """One of a Cluster's `workload_identities`. Its inputs were checked with the cluster's."""
+
+    def __init__(self, site: Site, now: Entry, later: pulumi.Output[Entry]) -> None:
+        name = f"{site.name}/identity/{now.settings['name']}"
+        self._declare(Attachment.under_cluster(self, _TYPE, name, site, now, later))
