@@ -18,6 +18,8 @@ ROTATION_LABEL = "steady-gke-rotation"
 # On a rotated pool: the name that it had before it got a suffix.
 POOL_LABEL = "steady-gke-pool"
 
+_MAPPINGS = (dict, Mapping)
+
 
 def has_unknown(value: object) -> bool:
     if isinstance(value, Mapping):
@@ -30,9 +32,9 @@ def has_unknown(value: object) -> bool:
 def dig(value: object, path: str, default: Any = None) -> Any:
     """The value at a dotted path. Google may leave out any field or sub-object."""
     for key in path.split("."):
-        if not isinstance(value, Mapping) or value.get(key) is None:
+        # The planner's hottest line. Asking for the abstract class alone takes several times as long.
+        if not isinstance(value, _MAPPINGS) or (value := value.get(key)) is None:
             return default
-        value = value[key]
     return value
 
 

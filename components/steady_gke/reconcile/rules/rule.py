@@ -81,12 +81,16 @@ class Rule:
             return value
         if self.zero is not None and isinstance(dig(source, parent(self.path)), dict):
             return self.zero
-        spelt = ((dig(source, path), translate) for path, translate in self.aliases.items())
-        return next((translate(value) for value, translate in spelt if value is not None), None)
+        for path, translate in self.aliases.items():
+            if (value := dig(source, path)) is not None:
+                return translate(value)
+        return None
 
     def current(self, live: Json) -> Any:
-        found = (dig(live, path) for path in self.observed)
-        value = next(filter(None, found), None) if self.observed else self.stated(live)
+        if self.observed:
+            value = next(filter(None, (dig(live, path) for path in self.observed)), None)
+        else:
+            value = self.stated(live)
         return self.absent if value is None or meaning.is_blank(value) else value
 
     def assumed(self, wanted: Json) -> Any:
