@@ -9,6 +9,12 @@ unset PULUMI_CONFIG_PASSPHRASE PULUMI_CONFIG_PASSPHRASE_FILE PULUMI_STACK
 
 up='pulumi up --stack dev --yes --skip-preview --suppress-outputs'
 
+# Left alone, these two last until the stack's timeout, which is in real time. Here Google recovers by itself.
+case $fault in
+    unhealthy-nodes) fault=$fault:heal=50 ;;
+    mesh-stalled) fault=$fault:heal=15 ;;
+esac
+
 if [ -n "$fault" ]; then
     printf '\n== pulumi up, with the fault %s\n\n' "$fault"
     status=0
