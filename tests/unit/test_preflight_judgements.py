@@ -49,7 +49,7 @@ def live(version, *pools):
         (wanted("1.3"), None, "does not offer 1.3."),
         (wanted("1.35"), None, "STABLE channel does not offer 1.35. It offers 1.33.10-gke.1, 1.33.2-gke.1, 1.32.4"),
         (wanted("1.33.11-gke.1"), None, ""),
-        (wanted("1.33.10-gke.1", "RAPID"), None, "RAPID channel does not offer"),
+        (wanted("1.33.12-gke.1", "RAPID"), None, "RAPID channel does not offer"),
         (wanted("1.30", "UNSPECIFIED"), None, ""),
         (wanted("1.32", "UNSPECIFIED"), None, "GKE does not offer 1.32"),
         (wanted("1.35", UNKNOWN), None, ""),
@@ -75,7 +75,9 @@ def test_the_control_planes_version(cluster, current, error):
         ("1.20", "1.32.4-gke.1", {}, live("1.33.2-gke.1"), ""),
         ("1.31.7-gke.9", None, {}, live("1.31.7-gke.9"), ""),
         ("1.30", None, {}, live("1.33.2-gke.1"), "minor versions behind"),
-        ("1.31", None, {}, live("1.33.2-gke.1"), "does not offer 1.31"),
+        ("1.31", None, {}, live("1.33.2-gke.1"), ""),
+        ("1.31.1-gke.1", None, {}, live("1.33.2-gke.1"), ""),
+        ("1.31.2", None, {}, live("1.33.2-gke.1"), "does not offer 1.31.2"),
         ("1.33", None, wanted(None), None, "newer than the control plane at 1.32.4-gke.1"),
         ("1.34", None, wanted("latest", "UNSPECIFIED"), None, ""),
     ],
@@ -85,6 +87,13 @@ def test_a_pools_version(floor, nodes, cluster, current, error):
     assert_one_error(versions.for_pool(REF, pool, cluster, current), error)
 
 
+@pytest.mark.parametrize("floor", ["1.33.1-gke.7", "1.33.5"])
+def test_a_patch_that_is_no_longer_listed_may_still_be_taken(floor):
+    (finding,) = judged(versions.for_cluster(REF, wanted(floor), None), lambda _: SERVER_CONFIG)
+    assert (finding.level, f"no longer lists {floor}" in finding.message) == (Level.WARNING, True)
+
+
+L4 = [{"acceleratorType": "nvidia-l4", "acceleratorCount": "1"}]
 T4 = [{"acceleratorType": "nvidia-tesla-t4", "acceleratorCount": "2"}]
 RESERVED = {"consumeReservationType": "SPECIFIC_RESERVATION"}
 
@@ -101,13 +110,25 @@ RESERVED = {"consumeReservationType": "SPECIFIC_RESERVATION"}
         ({"diskType": "pd-balanced", "diskSizeGb": 100}, {"SSD_TOTAL_GB": 199, "DISKS_TOTAL_GB": 0}, ["SSD_TOTAL_GB"]),
         ({}, {"IN_USE_ADDRESSES": 1, "CPUS": -1}, ["IN_USE_ADDRESSES"]),
         ({"reservationAffinity": RESERVED}, {"CPUS": 0}, []),
+        ({"machineType": "a2-highgpu-1g"}, {"A2_CPUS": 0, "CPUS_ALL_REGIONS": 0}, []),
+        ({"machineType": "g2-standard-4", "accelerators": L4}, {"NVIDIA_L4_GPUS": 0}, []),
+        ({"accelerators": L4, "spot": True}, {"PREEMPTIBLE_NVIDIA_L4_GPUS": 1}, ["PREEMPTIBLE_NVIDIA_L4_GPUS"]),
+        ({"accelerators": T4, "flexStart": True}, {"NVIDIA_T4_GPUS": 0, "PREEMPTIBLE_NVIDIA_T4_GPUS": 4}, []),
+        ({"accelerators": T4, "maxRunDuration": "60s"}, {"NVIDIA_T4_GPUS": 0, "PREEMPTIBLE_NVIDIA_T4_GPUS": 4}, []),
     ],
 )
 def test_the_quota_that_two_nodes_draw_on(config, limits, short):
-    def answer(path):
-        quotas = [{"metric": metric, "limit": float(limit)} for metric, limit in limits.items()]
-        return {"quotas": quotas} if "/regions/" in path else {"guestCpus": 4}
-
-    body = {"nodeCount": 2, "locations": ["europe-west4-a"], "config": {"machineType": "e2-standard-4", **config}}
-    findings = judged(quota.quota_allows(REF, [Pool(body, {})], (), new_cluster=False), answer)
+    findings = two_nodes(config, [{"metric": metric, "limit": float(limit)} for metric, limit in limits.items()])
     assert [finding.message.split()[2] for finding in findings] == short
+
+
+@pytest.mark.parametrize(("reservations", "level"), [(0, Level.ERROR), (1, Level.WARNING)])
+def test_quota_that_a_reservation_may_hold_only_warns(reservations, level):
+    quotas = [{"metric": "CPUS", "limit": 8, "usage": 8}, {"metric": "RESERVATIONS", "limit": 9, "usage": reservations}]
+    assert [finding.level for finding in two_nodes({}, quotas)] == [level]
+
+
+def two_nodes(config, quotas):
+    body = {"nodeCount": 2, "locations": ["europe-west4-a"], "config": {"machineType": "e2-standard-4", **config}}
+    checks = quota.quota_allows(REF, [Pool(body, {})], (), new_cluster=False)
+    return judged(checks, lambda path: {"quotas": quotas} if "/regions/" in path else {"guestCpus": 4})

@@ -9,6 +9,9 @@ from steady_gke.reconcile.preflight.demand import Pool, number
 from steady_gke.reconcile.preflight.machines import gpus, machine_type, new_shape, zonal_read
 
 _FAMILIES_UNDER_CPUS = ("e2", "n1", "f1", "g1", "custom")  # Each other family has a quota of its own.
+_FAMILIES_WITHOUT_CPU_QUOTA = ("a2", "a3", "a4", "a4x", "g2", "g4")  # Their GPU quota is all that they need.
+# Newer models draw on a quota by GPU family, which a region's list does not show.
+_GPUS_WITH_LISTED_QUOTA = ("T4", "P4", "P100", "V100", "A100", "A100_80GB")
 _DISK_METRICS = {"pd-standard": "DISKS_TOTAL_GB", "pd-balanced": "SSD_TOTAL_GB", "pd-ssd": "SSD_TOTAL_GB"}
 
 
@@ -39,7 +42,10 @@ def quota_allows(
     def judge(facts: Facts) -> Iterator[Finding]:
         # What is being replaced, a cluster of this name or a pool's old nodes, may free its share first.
         replaces = any(map(facts.optional, predecessor)) or any(pool.live and new_shape(pool) for pool in pools)
-        level = Level.WARNING if replaces else Level.ERROR
+        # A reservation counts as in use, and nodes that fit one take it without drawing again.
+        regional = facts.required(region_read(ref)).get("quotas") or ()
+        reserved = any(item.get("metric") == "RESERVATIONS" and number(item, "usage") for item in regional)
+        level = Level.WARNING if replaces or reserved else Level.ERROR
         for scope, read in scopes.items():
             quotas = {item.get("metric", ""): item for item in facts.required(read).get("quotas") or ()}
             granted = {metric for metric, item in quotas.items() if number(item, "limit") > 0}
@@ -70,20 +76,25 @@ def _new_nodes(pool: Pool) -> int:
 def _per_node(pool: Pool, machine: Json, granted: Collection[str]) -> Iterator[tuple[str, str, int]]:
     """A metric, the pool key that draws on it, and by how much."""
     config = pool.body.get("config") or {}
-    spot = config.get("spot") or config.get("preemptible")
+    short_lived = config.get("flexStart") or dig(pool.body, "queuedProvisioning.enabled")
+    spot = (
+        config.get("spot") or config.get("preemptible") or short_lived or (gpus(pool) and config.get("maxRunDuration"))
+    )
 
     def drawn(standard: str, preemptible: str) -> str:
-        """Spot nodes use the standard quota unless the project was granted one for them."""
+        """Spot and other short-lived nodes use the standard quota unless the project was granted one for them."""
         return preemptible if spot and preemptible in granted else standard
 
     family = machine_type(pool).partition("-")[0]
     cpus = 1 if machine.get("isSharedCpu") else number(machine, "guestCpus")  # Errs low for shared cores.
     cpu_metric = "CPUS" if family in _FAMILIES_UNDER_CPUS else f"{family.upper()}_CPUS"
-    yield drawn(cpu_metric, "PREEMPTIBLE_CPUS"), "machine_type", cpus
-    yield "CPUS_ALL_REGIONS", "machine_type", cpus
+    if family not in _FAMILIES_WITHOUT_CPU_QUOTA:
+        yield drawn(cpu_metric, "PREEMPTIBLE_CPUS"), "machine_type", cpus
+        yield "CPUS_ALL_REGIONS", "machine_type", cpus
     for name, count in gpus(pool).items():
-        gpu_metric = f"{name.replace('-tesla', '').replace('-', '_').upper()}_GPUS"
-        yield drawn(gpu_metric, f"PREEMPTIBLE_{gpu_metric}"), "accelerator_count", count
+        model = name.removeprefix("nvidia-").removeprefix("tesla-").replace("-", "_").upper()
+        standard = f"NVIDIA_{model}_GPUS" if model in _GPUS_WITH_LISTED_QUOTA else f"GPU_FAMILY:NVIDIA_{model}"
+        yield drawn(standard, f"PREEMPTIBLE_NVIDIA_{model}_GPUS"), "accelerator_count", count
         yield "GPUS_ALL_REGIONS", "accelerator_count", count
     if config.get("diskType") in _DISK_METRICS:
         yield _DISK_METRICS[config["diskType"]], "disk_size_gb", number(config, "diskSizeGb")

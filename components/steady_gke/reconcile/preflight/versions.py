@@ -11,6 +11,7 @@ _FLOOR = "initialClusterVersion"
 _SUBJECT = "that the version is offered"
 _FASTEST_FIRST = ("RAPID", "REGULAR", "STABLE", "EXTENDED")
 _NO_CHANNEL = "UNSPECIFIED"
+_NODE_VERSIONS = "validNodeVersions"
 
 
 def for_cluster(ref: ClusterRef, wanted: Json, live: Json | None) -> Iterator[Check]:
@@ -52,7 +53,7 @@ def for_pool(ref: ClusterRef, pool: Pool, wanted_cluster: Json, live_cluster: Js
         if problem := versions.skew_problem(plane, floor):
             yield Finding(Level.ERROR, key, problem)
         elif not (versions.matches(plane, floor) or floor == plane_floor):
-            yield from _offered(key, floor, facts.required(read), channel, "validNodeVersions")
+            yield from _offered(key, floor, facts.required(read), channel, _NODE_VERSIONS)
 
     yield Check(_SUBJECT, key, [read], judge)
 
@@ -111,6 +112,21 @@ def _offered(key: str, floor: object, config: Json, channel: str | None, off_cha
     minors = {(versions.parse(version) or ())[:2] for version in valid}
     early = [version for name in faster for version in _valid(config, name, off_channel)]
     accepted = valid + early if (versions.parse(floor) or ())[:2] in minors else valid
-    if not any(versions.matches(version, floor) for version in accepted):
-        where = f"The {channel} channel" if channel in _FASTEST_FIRST else "GKE"
-        yield Finding(Level.ERROR, key, f"{where} does not offer {floor}. It offers {', '.join(valid)}.")
+    if off_channel == _NODE_VERSIONS:
+        # A channel lists only the control plane's versions. Nodes keep older patches until their minor's support ends.
+        accepted = [*accepted, *(config.get(off_channel) or ())]
+    if any(versions.matches(version, floor) for version in accepted):
+        return
+    where = f"The {channel} channel" if channel in _FASTEST_FIRST else "GKE"
+    offers = f"It offers {', '.join(valid)}."
+    if any(_supersedes(version, floor) for version in accepted):
+        grace = "GKE takes a deprecated patch for up to 90 days more, and then refuses it."
+        yield Finding(Level.WARNING, key, f"{where} no longer lists {floor}. {grace} {offers}")
+    else:
+        yield Finding(Level.ERROR, key, f"{where} does not offer {floor}. {offers}")
+
+
+def _supersedes(version: str, floor: object) -> bool:
+    """Whether it is a later patch of the same minor version."""
+    have, want = versions.parse(version) or (), versions.parse(floor) or ()
+    return have[:2] == want[:2] and have > want
