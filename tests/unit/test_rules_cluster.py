@@ -313,6 +313,18 @@ def test_closing_a_cluster_does_not_let_all_of_google_cloud_in():
     assert update == {"desiredControlPlaneEndpointsConfig": body(networks("10.0.0.0/8"))["controlPlaneEndpointsConfig"]}
 
 
+def test_an_endpoint_change_carries_over_nothing_that_it_rules_out():
+    current = networks("10.0.0.0/8") | {f"{AUTHORIZED}.gcpPublicCidrsAccessEnabled": True, f"{IP}.globalAccess": True}
+
+    def sent(wanted):
+        ((_, update),) = requests(wanted, current)
+        return update["desiredControlPlaneEndpointsConfig"]["ipEndpointsConfig"]
+
+    private = sent(networks("10.0.0.0/8") | {f"{IP}.enablePublicEndpoint": False})
+    assert private["authorizedNetworksConfig"]["gcpPublicCidrsAccessEnabled"] is False
+    assert sent({f"{IP}.enabled": False}) == {"enabled": False}
+
+
 def test_a_field_without_a_rule_is_created_and_cannot_change():
     path = "networkConfig.dataplaneV2Config.scalabilityMode"
     old = body({path: "DISABLED", "networkConfig.defaultSnatStatus": {}, "description": "x"})

@@ -5,6 +5,7 @@ import operator
 from steady_gke.data import Json, dig
 from steady_gke.reconcile.rules import entries, meaning
 from steady_gke.reconcile.rules.changes import Effect
+from steady_gke.reconcile.rules.paths import put
 from steady_gke.reconcile.rules.rule import (
     KEEP,
     Scene,
@@ -61,6 +62,17 @@ def _add_and_remove_ranges(_: Json, scene: Scene) -> list[Request]:
     return update_cluster({field: {"podRangeNames": sorted(names)} for field, names in fields.items() if names})
 
 
+def _set_endpoints(body: Json, scene: Scene) -> list[Request]:
+    """The settings go whole, so what the new ones rule out must not be carried over from the live cluster."""
+    path = "desiredControlPlaneEndpointsConfig.ipEndpointsConfig"
+    google_cidrs = f"{path}.authorizedNetworksConfig.gcpPublicCidrsAccessEnabled"
+    if dig(body, f"{path}.enabled") is False:
+        body = put(body, path, {"enabled": False})
+    elif dig(body, f"{path}.enablePublicEndpoint") is False and dig(body, google_cidrs):
+        body = put(body, google_cidrs, False)
+    return update_cluster(body)
+
+
 _AUTHORIZED_NETWORKS = under(
     "ipEndpointsConfig.authorizedNetworksConfig",
     switch("enabled", _RESTRICTS, aliases=_old_spelling("enabled")),
@@ -100,6 +112,7 @@ ENDPOINTS = row(
     ),
     *_AUTHORIZED_NETWORKS,
     omit=("dnsEndpointConfig.endpoint", "ipEndpointsConfig.privateEndpoint", "ipEndpointsConfig.publicEndpoint"),
+    send=_set_endpoints,
 )
 
 ZONES = row(

@@ -60,6 +60,16 @@ def settle(body: Json) -> None:
     fill(body, _DEFAULTS)
     restricted = dig(body, f"{NETWORKS}.enabled", False)
     fill(body, {f"{NETWORKS}.gcpPublicCidrsAccessEnabled": not restricted})
+    if (
+        restricted
+        and dig(body, f"{NETWORKS}.gcpPublicCidrsAccessEnabled")
+        and not dig(body, IP)["enablePublicEndpoint"]
+    ):
+        field = "cluster.master_authorized_networks_config"
+        raise errors.invalid(
+            f'Invalid value for "{field}": "{field}.gcp_public_cidrs_access_enabled" cannot be enabled if private '
+            "endpoint is enabled."
+        )
     blocks = dig(body, f"{NETWORKS}.cidrBlocks", ())
     if blocks and not restricted:
         raise errors.invalid("Master authorized networks must be enabled to specify CIDR blocks.")
