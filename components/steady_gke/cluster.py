@@ -17,7 +17,7 @@ from steady_gke.children.planned import Planned
 from steady_gke.children.resources import Access, ClusterClaim, ControlPlane, Ready
 from steady_gke.children.roster import roster
 from steady_gke.children.values import Arguments
-from steady_gke.data import dig
+from steady_gke.desired.pools import creation_order
 from steady_gke.fleet_membership import ClusterMembership, FleetMembership
 from steady_gke.inputs import ClusterArgs
 from steady_gke.node_pool import ClusterPool, NodePool, PoolSetting
@@ -135,11 +135,11 @@ class Cluster(pulumi.ComponentResource, ClusterOutputs):
         return Access(self._family, self._prefix, inputs, unit=self._unit)
 
     def _declare_pools(self, after: Sequence[pulumi.Resource]) -> dict[str, ClusterPool]:
-        """GKE takes Windows and gVisor pools only once an ordinary one exists."""
-        plans = self._args.now.plan.pools
-        special = [name for name, pool in plans.items() if pool.windows or dig(pool.body, "config.sandboxConfig")]
-        ordinary = {name: self._declare_pool(name, after, ()) for name in plans if name not in special}
-        return ordinary | {name: self._declare_pool(name, after, list(ordinary.values())) for name in special}
+        plan = self._args.now.plan
+        pools: dict[str, ClusterPool] = {}
+        for name, earlier in creation_order(plan.pools, bootstrap_stays=not plan.remove_bootstrap_pool).items():
+            pools[name] = self._declare_pool(name, after, [pools[each] for each in earlier])
+        return pools
 
     def _declare_pool(self, name: str, after: Sequence[pulumi.Resource], pools: Sequence[ClusterPool]) -> ClusterPool:
         setting = PoolSetting(

@@ -9,15 +9,16 @@ from pulumi import dynamic
 
 from steady_gke.children.roster import roster
 from steady_gke.children.values import detached, explained, known_or
-from steady_gke.clients.connection import connection_from_config
+from steady_gke.clients.connection import connection_from_config, full_stack_name
 from steady_gke.data import Json
 from steady_gke.providers.base import THIS_RUN, Provider
 
 
 def stack_connection() -> Json:
     """The `gcp:` keys, which an older CLI would not hand to a dynamic provider."""
+    stack = full_stack_name(pulumi.get_organization(), pulumi.get_project(), pulumi.get_stack())
     with explained():
-        return connection_from_config(pulumi.Config("gcp").get, pulumi.get_stack())
+        return connection_from_config(pulumi.Config("gcp").get, stack)
 
 
 @dataclass(frozen=True)

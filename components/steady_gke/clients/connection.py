@@ -15,10 +15,16 @@ from steady_gke.clients.transport import new_session, system_trust
 from steady_gke.data import Json
 from steady_gke.errors import InvalidInput, Problem
 
-__all__ = ["connect", "connection_from_config", "remember_config"]
+__all__ = ["connect", "connection_from_config", "full_stack_name", "remember_config"]
 
 _clients: dict[Hashable, Google] = {}
 _lock = threading.Lock()
+
+
+def full_stack_name(organization: str, project: str, stack: str) -> str:
+    """On Pulumi Cloud, a short name means the stack of whichever organization is the machine's default."""
+    # Other backends have this one organization, and in their old layout they take short names only.
+    return stack if organization in ("", "organization") else f"{organization}/{project}/{stack}"
 
 
 def connection_from_config(get: Callable[[str], str | None], stack: str) -> Json:

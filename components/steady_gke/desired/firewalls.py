@@ -101,6 +101,15 @@ def denies(name: str) -> bool:
     return "deny" in name
 
 
+def varying_fields(name: str) -> frozenset[str]:
+    """Which of Compute's optional fields a rule can have. It is known before Google's ranges are."""
+    return frozenset(
+        {"destinationRanges" if _RULES[name].egress else "sourceRanges", "denied" if "deny" in name else "allowed"}
+        | ({"sourceTags"} if name == "shadow_allow_inkubelet" else set())
+        | ({"logConfig"} if name.startswith("shadow") else set())
+    )
+
+
 def _firewall(s: Settings, name: str, peers: Mapping[str, list[str | None]]) -> Json:
     rule, shadow, inside = _RULES[name], name.startswith("shadow"), name == "shadow_allow_inkubelet"
     ranges = unique(cidr for peer in rule.peers for cidr in peers[peer] if cidr)

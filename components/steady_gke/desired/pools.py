@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from steady_gke.data import ClusterRef, Json
+from steady_gke.data import ClusterRef, Json, dig
 from steady_gke.desired.account import stable_suffix
 from steady_gke.desired.fields import cluster_ref, nest, overridden, timeouts, under, unique
 from steady_gke.desired.node_config import metadata_mode, node_config, shared_with_bootstrap
@@ -16,6 +16,7 @@ from steady_gke.inputs.topics.nodes import PER_POOL
 from steady_gke.inputs.validation import read_args
 from steady_gke.inputs.variants import PRIVATE, UPDATE
 
+_MACHINES_WITH_GPUS = ("a2-", "a3-", "a4", "g2-", "g4-")
 _FEED_EVERY_POOL = frozenset(
     {*PER_POOL, "project_id", "region", "regional", "zones"}
     | {"enable_default_node_pools_metadata", "disable_legacy_metadata_endpoints"}
@@ -100,6 +101,24 @@ def _plan(
         rotation=pool["rotation"],
         unknown=unknown,
     )
+
+
+def creation_order(pools: Mapping[str, PoolPlan], *, bootstrap_stays: bool) -> dict[str, list[str]]:
+    """Each pool, after the pools that it must wait for.
+
+    GKE takes Windows and gVisor pools only once an ordinary one exists. It taints a new GPU pool only if the cluster
+    already has a pool without GPUs, and never makes up for that later.
+    """
+
+    def rank(pool: PoolPlan) -> int:
+        if pool.windows or dig(pool.body, "config.sandboxConfig"):
+            return 2
+        built_in = str(dig(pool.body, "config.machineType", "")).startswith(_MACHINES_WITH_GPUS)
+        return int(not bootstrap_stays and bool(built_in or dig(pool.body, "config.accelerators")))
+
+    lowest = min(map(rank, pools.values()), default=0)
+    first = [name for name, pool in pools.items() if rank(pool) == lowest]
+    return {name: [] for name in first} | {name: first for name in pools if name not in first}
 
 
 def bootstrap_pool(cluster: Settings, service_account: str) -> Json:

@@ -9,7 +9,7 @@ import json
 from typing import Any
 
 from steady_gke.data import UNKNOWN, Json, has_unknown
-from steady_gke.providers.base import Provider, moved, policy_of, ref_of
+from steady_gke.providers.base import BOARD, Provider, moved, policy_of, ref_of
 from steady_gke.reconcile import marks, observe, ownership, removal
 from steady_gke.reconcile.rules import Table
 
@@ -47,7 +47,7 @@ class Claim(Provider):
         return ["cluster"] if moved(olds, news, "cluster") else []
 
     def on_check(self, olds: Json, news: Json, this_run: Json) -> None:
-        if not olds and self.can_read(news) and news.get("cluster_id") != UNKNOWN:
+        if not olds and self.can_read(news) and news.get("cluster_id") != UNKNOWN and not BOARD.of(ref_of(news)).unborn:
             self._refuse_unless_adopting(news)
 
     def on_create(self, props: Json) -> tuple[str, Json]:

@@ -27,8 +27,11 @@ class PreflightProvider(Provider):
             this_run["pools"],
             frozenset(None if name == CONTROL_PLANE else name for name in edited),
             may_appear=this_run["preview"] and this_run["has_dependencies"],
+            may_lag=not this_run["preview"] and this_run["has_dependencies"],
         )
         if not olds:
+            if gate.is_unborn(self.reading(news), intent, BOARD):
+                return
             gate.check_names(self.reading(news), intent)
         if olds or this_run["preview"]:
             gate.preflight(self.reading(news), intent, BOARD)

@@ -11,6 +11,8 @@ class ClusterNotes:
     answered: bool = False
     """Its Kubernetes API has answered in this run, so silence is an outage and not a closed network."""
     out_of_reach: bool = False
+    unborn: bool = False
+    """This is a preview, and the program may yet make the cluster's project or switch its API on."""
     disrupting: str | None = None
     """The pool whose turn it is to disrupt nodes."""
     failed_pool: str | None = None

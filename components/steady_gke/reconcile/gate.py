@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from steady_gke.clients.errors import ApiError
 from steady_gke.data import ClusterRef, Json, has_unknown
 from steady_gke.errors import InvalidInput
 from steady_gke.reconcile import observe, ownership
@@ -10,7 +11,7 @@ from steady_gke.reconcile.board import Board
 from steady_gke.reconcile.preflight import Report, check_cluster, check_pool
 from steady_gke.reconcile.rules import CLUSTER, Effect
 from steady_gke.reconcile.specs import Policy
-from steady_gke.reconcile.waiting import Run
+from steady_gke.reconcile.waiting import LAG_SECONDS, Retry, Run
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Intent:
     """The pools, and as None the control plane, that are new or edited."""
     may_appear: bool = False
     """A preview of a program that may itself make the subnet, the account or the group."""
+    may_lag: bool = False
+    """The run after that preview: what it has just made, Google may still deny."""
 
 
 def enforce(run: Run, *reports: Report) -> None:
@@ -37,9 +40,40 @@ def enforce(run: Run, *reports: Report) -> None:
         raise InvalidInput(errors)
 
 
+def is_unborn(run: Run, intent: Intent, board: Board) -> bool:
+    """For a new component in a preview: GKE refuses every read until the project exists and has the API."""
+
+    def refusal() -> ApiError | None:
+        try:
+            run.google.find("container", intent.ref.path)
+        except ApiError as error:
+            if error.code != 403 or error.transient:
+                raise
+            return error
+        return None
+
+    if intent.may_appear and (error := run.read(refusal)):
+        run.warn(f"{run.subject}: skipped the checks against Google. Ignore this if this run sees to it: {error}")
+        board.of(intent.ref).unborn = True
+    return board.of(intent.ref).unborn
+
+
+def _may_still_lag(run: Run, intent: Intent) -> bool:
+    return intent.may_lag and run.elapsed < LAG_SECONDS
+
+
+def _first_sight(run: Run, intent: Intent) -> Json | None:
+    try:
+        return observe.cluster(run.google, intent.ref)
+    except ApiError as error:
+        if error.service_disabled and _may_still_lag(run, intent):
+            raise Retry(f"waiting for the API to be switched on ({error})") from None
+        raise
+
+
 def check_names(run: Run, intent: Intent) -> None:
     """For a new component: its names are free, or what holds them can be adopted as it is."""
-    live = run.read(lambda: observe.cluster(run.google, intent.ref))
+    live = run.read(lambda: _first_sight(run, intent))
     if live is None:
         return
     if intent.cluster is not None and not intent.policy.adopt:
@@ -59,9 +93,17 @@ def check_names(run: Run, intent: Intent) -> None:
 def preflight(run: Run, intent: Intent, board: Board) -> None:
     if not (intent.policy.preflight and intent.changed):
         return
-    reports = run.read(lambda: _reports(run, intent))
+    reports = run.read(lambda: _settled_reports(run, intent))
     enforce(run, *(report.at_preview() if intent.may_appear else report for report in reports))
     board.of(intent.ref).preflighted.update(intent.changed)
+
+
+def _settled_reports(run: Run, intent: Intent) -> list[Report]:
+    reports = _reports(run, intent)
+    errors = [error for report in reports for error in report.errors]
+    if errors and all(error.path == "service_account" for error in errors) and _may_still_lag(run, intent):
+        raise Retry("waiting for Google to see the node account")
+    return reports
 
 
 def _reports(run: Run, intent: Intent) -> list[Report]:

@@ -11,7 +11,7 @@ from steady_gke.data import ClusterRef, Json, dig, segment
 from steady_gke.reconcile.causes import NODE_ACCOUNT, Cause
 from steady_gke.reconcile.rules import Call
 from steady_gke.reconcile.specs import Policy
-from steady_gke.reconcile.waiting import AGAIN, Retry, Run, Verdict, waiting
+from steady_gke.reconcile.waiting import AGAIN, LAG_SECONDS, Retry, Run, Verdict, waiting
 
 _ACCOUNT_NOT_SEEN_YET = re.compile(r"Verify if principal exists|service account .*(does not exist|not found)", re.I)
 _OUTDATED_READ = re.compile(r"fingerprint|resource ?version|etag", re.I)
@@ -35,7 +35,7 @@ def list_operations(google: Google, ref: ClusterRef) -> list[Json]:
             raise
         return []
     # `targetLink` holds the project's number and either `zones` or `locations`, so only its end is compared.
-    ours = re.compile(rf"/clusters/{re.escape(ref.name)}(/nodePools/[^/]+)?$")
+    ours = re.compile(rf"/clusters/{re.escape(ref.name)}(/nodePools/.+)?$")
     found = [
         operation for operation in listed if operation.get("name") and ours.search(operation.get("targetLink", ""))
     ]
@@ -43,7 +43,8 @@ def list_operations(google: Google, ref: ClusterRef) -> list[Json]:
 
 
 def pool_of(operation: Json) -> str | None:
-    match = re.search(r"/clusters/[^/]+/nodePools/([^/]+)$", operation.get("targetLink", ""))
+    """A repair names a node below its pool."""
+    match = re.search(r"/clusters/[^/]+/nodePools/([^/]+)", operation.get("targetLink", ""))
     return match[1] if match else None
 
 
@@ -181,7 +182,7 @@ class Operations:
             self._history = None
             if not isinstance(error, ApiError):
                 raise
-            if _ACCOUNT_NOT_SEEN_YET.search(error.message) and self._names_new_account(body):
+            if _ACCOUNT_NOT_SEEN_YET.search(error.message) and self._may_name_new_account(body):
                 raise Retry(f"waiting for Google to see the new node account ({error})", NODE_ACCOUNT) from None
             if not (error.busy and self._follow_blocker(error, purpose)):
                 raise
@@ -193,8 +194,10 @@ class Operations:
         else:
             self._history = None
 
-    def _names_new_account(self, body: Json | None) -> bool:
-        return any(account in json.dumps(body) for account in self._policy.new_accounts)
+    def _may_name_new_account(self, body: Json | None) -> bool:
+        """Preflight stops at an account that IAM does not know. GKE may learn of one later than IAM does."""
+        lagging = self._policy.preflight and self._run.elapsed < LAG_SECONDS
+        return lagging or any(account in json.dumps(body) for account in self._policy.new_accounts)
 
     def _follow_blocker(self, refusal: ApiError, purpose: str) -> bool:
         running = [each for each in self.history() if is_running(each)]

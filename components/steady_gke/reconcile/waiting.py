@@ -19,6 +19,8 @@ from steady_gke.reconcile.causes import Cause, explain
 T = TypeVar("T")
 
 POLL_SECONDS = 1.0
+# For how long Google may deny an account that was just made, or an API that was just switched on.
+LAG_SECONDS = 90.0
 _FIRST_BACKOFF_SECONDS = 0.5
 _LONGEST_BACKOFF_SECONDS = 20.0
 # An error that lasts this long is shown as a warning, which outlives the progress line.

@@ -14,6 +14,8 @@ from steady_gke.inputs.validation import Check, Finding, Undecided, View
 from steady_gke.inputs.variants import UPDATE
 
 MAX_POOLS = 500
+_LABEL_CHARACTERS = 1024
+_MARK_CHARACTERS = 125  # The owner, the rotation and the plain name, each at its longest.
 _BUILT_INS = ("cluster_name", "node_pool")
 _TAKE_DEFAULT_VALUES = ("node_pools_labels", "node_pools_metadata", "node_pools_tags")
 _SWITCH = ("true", "false")
@@ -133,6 +135,13 @@ def node_totals(v: View, nodes: Mapping[str, Any], paths: Mapping[str, str]) -> 
     for key in ("resource_labels", "tags"):
         if key in paths:
             yield from fits_labels(v, paths[key], set(nodes[key]), 64)
+    length = sum(len(key) + len(value) for key, value in nodes["labels"].items()) if "labels" in paths else 0
+    if length > _LABEL_CHARACTERS - _MARK_CHARACTERS:
+        yield v.warning(
+            paths["labels"],
+            f"comes to {length} characters. GKE takes {_LABEL_CHARACTERS} in one request, and steady-gke's own labels "
+            f"need up to {_MARK_CHARACTERS} of them, so it may refuse this pool.",
+        )
     values: dict[tuple[str, str], str] = {}
     for taint in nodes["taints"] if "taints" in paths else ():
         if values.setdefault((taint["key"], taint["effect"]), taint["value"]) != taint["value"]:

@@ -73,7 +73,8 @@ def inherit(cluster: Cluster, body: Json) -> None:
     config.setdefault("resourceLabels", {})["goog-gke-node-pool-provisioning-model"] = provisioning
     if accelerators := config.get("accelerators"):
         config["resourceLabels"]["goog-gke-accelerator-type"] = accelerators[0].get("acceleratorType", "")
-        _add_taint(config, "nvidia.com/gpu", "present")
+        if any(not dig(pool.body, "config.accelerators") for pool in cluster.pools.values()):
+            _add_taint(config, "nvidia.com/gpu", "present")
     if config.get("machineType", "").startswith(_ARM_FAMILIES):
         _add_taint(config, "kubernetes.io/arch", "arm64")
     refuse_managed_keys(config.get("labels", {}), config.get("taints", ()))
