@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -n 2 --dist loadfile
 
-.PHONY: setup test test-scale lint demo test-current
+.PHONY: setup bench test test-scale lint demo test-current test-live
 
 # .venv/ with the package, the sandbox and the test tools.
 setup: .venv/.has-test
@@ -14,6 +14,9 @@ test: setup
 # What is too long for `make test`: a rollout of 20 stacks, 50 clusters at once, and each kill on its own.
 test-scale: setup
 	$(BIN)/pytest -m slow -rP $(ARGS)
+
+bench: setup
+	PYTHONPATH=tests $(BIN)/python -m bench $(ARGS)
 
 lint: .venv/.has-lint
 	$(BIN)/ruff check .
@@ -29,6 +32,10 @@ demo: setup
 # The end-to-end tests on a current Pulumi CLI, with the real Kubernetes plugin.
 test-current: setup
 	$(BIN)/python tools/current_pulumi.py $(PYTEST) $(or $(ARGS),tests/e2e)
+
+# One small cluster in a real Google project, which costs money. docs/assumptions.md has the variables.
+test-live: setup
+	@$(BIN)/python tests/live/smoke.py
 
 .venv/.has-lint: .venv/.has-test
 

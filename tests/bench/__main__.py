@@ -1,0 +1,17 @@
+"""`make bench [ARGS="no_op growth"]`: prints a table, and exits 1 if a target is missed. Use a quiet machine."""
+
+import sys
+
+from bench.measures import MEASURES
+
+names = sys.argv[1:] or list(MEASURES)
+if strays := [name for name in names if name not in MEASURES]:
+    sys.exit(f"There is no measure {strays[0]}. The measures are: {', '.join(MEASURES)}.")
+
+print("| Measure | Result | At most | Detail |\n|---|---|---|---|")
+missed = False
+for name in names:
+    for title, result, target, detail in MEASURES[name]():
+        missed |= result > target
+        print(f"| {title} | {result:.2f}{' (missed)' * (result > target)} | {target:g} | {detail} |", flush=True)
+sys.exit(missed)
