@@ -1,0 +1,258 @@
+"""Creates, interrupts, resumes, updates and destroys one small cluster, wherever the environment's credentials lead.
+
+`make test-live` runs it. pytest does not collect it: test_smoke.py starts it, inside the sandbox only.
+"""
+
+import contextlib
+import os
+import secrets
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import yaml
+
+from steady_gke import desired, inputs
+from steady_gke.clients.connection import connect
+from steady_gke.clients.errors import ClientError
+from steady_gke.data import dig
+from steady_gke.errors import Failure
+from steady_gke.reconcile import observe
+
+STACK = "live"
+VARIABLES = ("LIVE_PROJECT", "LIVE_ZONE", "LIVE_NETWORK", "LIVE_SUBNET", "LIVE_POD_RANGE")
+PASSED, FAILED, NOT_STARTED, LEFT_BEHIND = 0, 1, 2, 3
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+SECONDS_TO_STOP = 180
+COST = """\
+This test makes, at {host}, and then deletes:
+  the zonal cluster {ref.path}
+  one e2-medium node with a 30 GB disk and an external address
+  the service account {account}, with three roles in the project
+It costs GKE's fee of US$0.10 an hour, plus Compute Engine's price for that node. Expect it to take under an hour."""
+
+
+class Failed(Exception):
+    pass
+
+
+def say(text):
+    # A closed terminal must not stop the cleanup.
+    with contextlib.suppress(OSError):
+        print(f"\n== {text}", flush=True)
+
+
+def expect(holds, otherwise):
+    if not holds:
+        raise Failed(otherwise)
+
+
+def first_inputs():
+    project, zone, network, subnet, pod_range = (os.environ[name].strip() for name in VARIABLES)
+    return {
+        "name": f"steady-live-{secrets.token_hex(3)}",
+        "project_id": project,
+        "regional": False,
+        "zones": [zone],
+        "network": network,
+        "subnetwork": subnet,
+        "ip_range_pods": pod_range,
+        "deletion_protection": False,
+        "remove_default_node_pool": True,
+        "readiness": "kubernetes",
+        "node_pools": [
+            {"name": "work", "machine_type": "e2-medium", "disk_size_gb": 30, "autoscaling": False, "node_count": 1}
+        ],
+    }
+
+
+UPDATE = {
+    "cluster_resource_labels": {"smoke": "updated"},
+    "node_pools_labels": {"work": {"smoke": "updated"}},
+    "node_pools_tags": {"work": ["smoke-updated"]},
+}
+
+
+class Smoke:
+    def __init__(self, cluster):
+        self.cluster = cluster
+        self.plan = desired.cluster_plan(inputs.read_cluster(cluster), stack=STACK)
+        self.google = connect({})
+        self.folder = None
+        self.process = None
+        self.may_have_written = False
+
+    def prepare(self):
+        self.folder = Path(tempfile.mkdtemp(prefix="steady-gke-live-"))
+        (self.folder / "state").mkdir()
+        self.own_env = {"PULUMI_BACKEND_URL": (self.folder / "state").as_uri(), "PULUMI_CONFIG_PASSPHRASE": STACK}
+        runtime = {"name": "python", "options": {"virtualenv": sys.prefix}}
+        (self.folder / "Pulumi.yaml").write_text(yaml.safe_dump({"name": "steady-gke", "runtime": runtime}))
+        shutil.copy(Path(__file__).parents[2] / "__main__.py", self.folder)
+        (self.folder / f"Pulumi.{STACK}.yaml").write_text("{}\n")
+        expect(self.pulumi("stack", "init"), "the stack could not be made")
+        self.configure(self.cluster)
+
+    def configure(self, cluster):
+        file = self.folder / f"Pulumi.{STACK}.yaml"
+        config = {"steady-gke:clusters": {"smoke": cluster}}
+        file.write_text(yaml.safe_dump(yaml.safe_load(file.read_text()) | {"config": config}))
+
+    def start(self, *command):
+        """In a session of its own, so that a Ctrl-C reaches it only through us, and only once."""
+        self.process = subprocess.Popen(
+            [*command, "--stack", STACK],
+            cwd=self.folder,
+            env=os.environ | self.own_env,
+            stdin=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        return self.process
+
+    def pulumi(self, *arguments):
+        return self.start("pulumi", *arguments, "--non-interactive").wait() == 0
+
+    def stop(self):
+        """Whether the command ended without having to be killed."""
+        if self.process and self.process.poll() is None:
+            self.process.send_signal(signal.SIGINT)
+            try:
+                self.process.wait(SECONDS_TO_STOP)
+            except subprocess.TimeoutExpired:
+                os.killpg(self.process.pid, signal.SIGKILL)
+                self.process.wait()
+                return False
+        return True
+
+    def look(self):
+        for pause in (1, 2, 4, 8):
+            try:
+                return observe.cluster(self.google, self.plan.ref)
+            except ClientError as error:
+                if not error.transient:
+                    raise
+                time.sleep(pause)
+        return observe.cluster(self.google, self.plan.ref)
+
+    def exercise(self):
+        say("Creating, until GKE has the cluster")
+        self.may_have_written = True
+        up = self.start("pulumi", "up", "--yes", "--non-interactive")
+        while not (first := self.look()):
+            expect(up.poll() is None, "the first run ended before GKE had a cluster")
+            time.sleep(1)
+        say("Interrupting")
+        expect(self.stop(), "the run did not end at one Ctrl-C")
+        expect(up.returncode != 0, "the run was over before it could be interrupted")
+
+        say("Resuming")
+        expect(self.pulumi("up", "--yes", "--skip-preview"), "the resumed run failed")
+        self.expect_running(first)
+
+        say("Updating")
+        self.configure(self.cluster | UPDATE)
+        expect(self.pulumi("up", "--yes", "--skip-preview"), "the update failed")
+        live, pool = self.expect_running(first)
+        labels = [dig(live, "resourceLabels.smoke"), dig(pool, "config.labels.smoke")]
+        expect(labels == ["updated"] * 2 and "smoke-updated" in dig(pool, "config.tags", ()), "the update is not live")
+
+        say("Looking for a diff")
+        expect(self.pulumi("preview", "--refresh", "--expect-no-changes"), "the unchanged stack shows a diff")
+
+    def expect_running(self, first):
+        live = self.look()
+        expect(live and observe.identity(live) == observe.identity(first), "this is not the cluster of the first run")
+        pools = {pool["name"]: pool for pool in live.get("nodePools", ())}
+        expect(list(pools) == ["work"], f"the cluster has the pools {list(pools)}")
+        size = observe.size(self.google, pools["work"])
+        expect(size and size.target == 1, f"the pool should have one node, and its instance groups say {size}")
+        return live, pools["work"]
+
+    def destroy(self):
+        """Whether the first try did it. A run that had to be killed leaves a lock, so the second follows `recover`."""
+        self.stop()
+        if not self.may_have_written:
+            return True
+        say("Destroying. Please wait: another Ctrl-C would leave things behind")
+        command = ("destroy", "--yes", "--skip-preview")
+        at_once = self.pulumi(*command)
+        if not at_once:
+            self.start(Path(sys.executable).with_name("steady-gke"), "recover", "--yes").wait()
+            expect(self.pulumi(*command), "`pulumi destroy` failed twice")
+        expect(self.look() is None, "GKE still has the cluster")
+        return at_once
+
+    def leftovers(self, reason):
+        ref, account = self.plan.ref, self.plan.node_account.email
+        variables = " ".join(f"{name}={shlex.quote(value)}" for name, value in self.own_env.items())
+        return (
+            f"!!! NOT CLEANED UP: {reason}. THESE MAY STILL EXIST, AND THE CLUSTER COSTS MONEY !!!\n"
+            f"  {ref.path}\n  {account}, and its roles in {ref.project}\n"
+            f"The stack is kept. To remove them:\n"
+            f"  cd {shlex.quote(str(self.folder))} && {variables} pulumi destroy --stack {STACK}\n"
+            f"Or by hand:\n"
+            f"  gcloud container clusters delete {ref.name} --location {ref.location} --project {ref.project}\n"
+            f"  gcloud iam service-accounts delete {account} --project {ref.project}"
+        )
+
+
+def agreed():
+    if os.environ.get("LIVE_YES") == "yes":
+        return True
+    try:
+        return sys.stdin.isatty() and input("Type yes to go on: ").strip() == "yes"
+    except (EOFError, KeyboardInterrupt):
+        return False
+
+
+def reason_of(error):
+    return "it was interrupted" if isinstance(error, KeyboardInterrupt) else str(error) or repr(error)
+
+
+def run(smoke):
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.default_int_handler)
+    failure = ""
+    try:
+        smoke.prepare()
+        smoke.exercise()
+    except (Exception, KeyboardInterrupt) as error:
+        failure = reason_of(error)
+    try:
+        if failure:
+            say(f"FAILED: {failure}")
+        if not smoke.destroy():
+            failure = failure or "`pulumi destroy` needed a second try"
+    except (Exception, KeyboardInterrupt) as error:
+        say(smoke.leftovers(reason_of(error)))
+        smoke.stop()
+        return LEFT_BEHIND
+    if smoke.folder:
+        shutil.rmtree(smoke.folder, ignore_errors=True)
+    say(f"FAILED: {failure}. Nothing is left." if failure else "PASSED. Nothing is left.")
+    return FAILED if failure else PASSED
+
+
+def main():
+    try:
+        missing = [name for name in VARIABLES if not os.environ.get(name, "").strip()]
+        expect(not missing, f"set {', '.join(missing)}. docs/assumptions.md describes them.")
+        expect(shutil.which("pulumi"), "`pulumi` is not on the PATH.")
+        smoke = Smoke(first_inputs())
+        host = smoke.google.endpoints["container"].split("/")[2]
+        say(COST.format(host=host, ref=smoke.plan.ref, account=smoke.plan.node_account.email))
+        expect(agreed(), "it needs a yes. Without a terminal, set LIVE_YES=yes.")
+        expect(smoke.look() is None, f"{smoke.plan.ref.path} exists.")
+    except (Failed, Failure, ClientError, KeyboardInterrupt) as error:
+        say(f"Not started: {reason_of(error)}")
+        return NOT_STARTED
+    return run(smoke)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
