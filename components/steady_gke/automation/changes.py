@@ -10,7 +10,19 @@ from steady_gke.reconcile.forecast import Forecast
 from steady_gke.reconcile.rules import Effect
 
 # These hold nothing in the cloud.
-_BOOKKEEPING = frozenset({"Preflight", "Witness", "Access", "Ready"})
+_BOOKKEEPING = frozenset(
+    {
+        "Preflight",
+        "Prerequisites",
+        "Witness",
+        "Lookup",
+        "NewAccount",
+        "Access",
+        "Ready",
+        "IdentityReady",
+        "RevisionReady",
+    }
+)
 # A replacement is also reported as its two halves.
 _NO_CHANGE = frozenset({"same", "read", "refresh", "create-replacement", "delete-replaced", "discard"})
 

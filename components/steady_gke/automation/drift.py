@@ -1,18 +1,23 @@
 """Where the cloud differs from what the last `up` applied, from state and Google alone."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from steady_gke.automation.reading import reading, side_by_side
+from steady_gke.automation.reading import read_inside, reading, side_by_side
 from steady_gke.automation.state import Resource, State
 from steady_gke.clients.google import Google
+from steady_gke.data import MARK_LABEL, Json, dig
 from steady_gke.errors import Failure, Kind
 from steady_gke.providers.control_plane import cluster_spec
+from steady_gke.providers.fleet import mesh_spec
 from steady_gke.providers.pool import pool_spec
+from steady_gke.reconcile import mesh, objects
 from steady_gke.reconcile.belongings import BELONGINGS
 from steady_gke.reconcile.drift import Sighting, look_at_cluster, look_at_pool
+from steady_gke.reconcile.hub import Hub, short_name
+from steady_gke.reconcile.waiting import Run
 
 _HIDDEN = "[secret]"
 
@@ -41,59 +46,110 @@ class Drift:
 
 
 def of_stack(name: str, state: State, google: Google) -> Drift:
+    return Drift(name, *of_resources(state.resources, state, google))
+
+
+def of_resources(
+    resources: Iterable[Resource], state: State, google: Google
+) -> tuple[tuple[Difference, ...], tuple[str, ...]]:
     def look(resource: Resource) -> list[Difference] | str:
-        compare = _COMPARISONS.get(resource.kind or resource.type)
+        run, compare = reading(google, resource.name), _COMPARISONS.get(resource.kind or resource.type)
         try:
-            found = reading(google, resource.name).read(partial(compare, google, resource)) if compare else []
+            found = run.read(partial(compare, run, state, resource)) if compare and resource.is_standing else []
         except Failure as failure:
             if failure.diagnosis.kind is Kind.CREDENTIALS:
                 raise
             return failure.diagnosis.summary
         return [replace(each, urn=resource.urn) for each in found]
 
-    results = side_by_side(look, [each for each in state.resources if each.is_standing])
-    differences = [each for result in results if isinstance(result, list) for each in result]
-    return Drift(name, tuple(differences), tuple(result for result in results if isinstance(result, str)))
+    results = side_by_side(look, resources)
+    differences = tuple(each for result in results if isinstance(result, list) for each in result)
+    return differences, tuple(result for result in results if isinstance(result, str))
 
 
 def _gone(subject: str) -> list[Difference]:
     return [Difference(subject, "exists", True, False)]
 
 
+def _shown(difference: Difference, *, secret: bool) -> Difference:
+    return replace(difference, wanted=_HIDDEN, live=_HIDDEN) if secret else difference
+
+
 def _sighted(subject: str, resource: Resource, sighting: Sighting | None) -> list[Difference]:
     if sighting is None:
         return _gone(subject)
     found = [Difference(subject, each.path, each.after, each.before, each.inputs) for each in sighting.drift]
-    return list(map(_hide, found)) if resource.holds_secret("body") else found
+    return [_shown(each, secret=resource.holds_secret("body")) for each in found]
 
 
-def _hide(difference: Difference) -> Difference:
-    return replace(difference, wanted=_HIDDEN, live=_HIDDEN)
-
-
-def _control_plane(google: Google, resource: Resource) -> list[Difference]:
+def _control_plane(run: Run, _: State, resource: Resource) -> list[Difference]:
     spec = cluster_spec(resource.outputs, recorded=resource.outputs["gke_id"])
-    return _sighted(f"Cluster {spec.ref.name}", resource, look_at_cluster(google, spec))
+    return _sighted(f"Cluster {spec.ref.name}", resource, look_at_cluster(run.google, spec))
 
 
-def _pool(google: Google, resource: Resource) -> list[Difference]:
+def _pool(run: Run, _: State, resource: Resource) -> list[Difference]:
     spec = pool_spec(resource.outputs, olds=resource.outputs)
-    return _sighted(f"Pool {spec.name} of cluster {spec.ref.name}", resource, look_at_pool(google, spec))
+    return _sighted(f"Pool {spec.name} of cluster {spec.ref.name}", resource, look_at_pool(run.google, spec))
 
 
-def _belonging(google: Google, resource: Resource) -> list[Difference]:
+def _belonging(run: Run, _: State, resource: Resource) -> list[Difference]:
     kind, inputs = BELONGINGS[resource.type], resource.inputs
     if not (resource.is_ours and kind.is_named_by(inputs)):
         return []
-    subject, live = f"{kind.noun} {kind.id(inputs)}", kind.find(google, inputs)
+    subject, live = f"{kind.noun} {kind.id(inputs)}", kind.find(run.google, inputs)
     if live is None:
         return _gone(subject)
     found = [Difference(subject, *each) for each in kind.differences(inputs, live)]
-    return [_hide(each) if resource.holds_secret(each.field) else each for each in found]
+    return [_shown(each, secret=resource.holds_secret(each.field)) for each in found]
 
 
-_COMPARISONS: dict[str, Callable[[Google, Resource], list[Difference]]] = {
+def _membership(run: Run, _: State, resource: Resource) -> list[Difference]:
+    path = resource.outputs["path"]
+    if path == "none":
+        return []
+    live = Hub(run, resource.cluster, resource.inputs["fleet"]).membership()
+    return [] if live and short_name(live["name"]) == short_name(path) else _gone(f"Membership {path}")
+
+
+def _mesh(run: Run, _: State, resource: Resource) -> list[Difference]:
+    hub, spec = Hub(run, resource.cluster, resource.inputs["fleet"]), mesh_spec(resource.inputs)
+    if mesh.is_in_place(hub, spec, resource.inputs["mark"]):
+        return []
+    subject, membership = f"The mesh of cluster {hub.ref.name}", hub.membership()
+    setting = hub.setting(membership) if membership else None
+    if setting is None or spec.management in (None, setting.management):
+        return _gone(subject)
+    return [Difference(subject, "mesh.management", spec.management, setting.management, ("mesh_management",))]
+
+
+def _object(run: Run, state: State, claim: Resource) -> list[Difference]:
+    """The claim lists the fields that are ours, and the resource that carries its mark has their values."""
+    marked = (each for each in state.resources if _section(each.inputs, "annotations").get(MARK_LABEL) == claim.id)
+    written = next(marked, None)
+    if written is None:
+        return []
+    path = claim.inputs["path"]
+    subject, live = f"{objects.title(path)} in cluster {claim.cluster.name}", read_inside(run, claim, path)
+    if live is None:
+        return _gone(subject)
+    fields = [*claim.inputs["fields"], *(("spec", key) for key in _section(written.inputs, "spec"))]
+    return [
+        _shown(Difference(subject, f"{part}[{key}]", wanted, found), secret=written.holds_secret(part, "metadata"))
+        for part, key in fields
+        if (wanted := _section(written.inputs, part).get(key)) != (found := _section(live, part).get(key))
+    ]
+
+
+def _section(kubernetes_object: Json, part: str) -> Json:
+    found = dig(kubernetes_object, f"metadata.{part}" if part in ("labels", "annotations") else part)
+    return found if isinstance(found, dict) else {}
+
+
+_COMPARISONS: dict[str, Callable[[Run, State, Resource], list[Difference]]] = {
     "ControlPlane": _control_plane,
     "Pool": _pool,
+    "Membership": _membership,
+    "Mesh": _mesh,
+    "ObjectClaim": _object,
     **dict.fromkeys(BELONGINGS, _belonging),
 }

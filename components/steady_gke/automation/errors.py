@@ -10,7 +10,7 @@ from steady_gke.automation.changes import Disruption
 from steady_gke.clients.errors import redact
 from steady_gke.errors import LABELS, RERUN_LABEL, Diagnosis, Failure, Kind, Problem
 
-_HEADING = re.compile(rf"(?:^|: )({'|'.join(Kind)}): (.+)", re.MULTILINE)
+_HEADING = re.compile(rf"\b({'|'.join(Kind)}): (.+)")
 _FIELDS = {label: field for field, label in LABELS.items()}
 _LINES_KEPT = 20
 # What the engine and its plugins say in their own words: the sign, the kind, what to do, and whether a rerun can help.

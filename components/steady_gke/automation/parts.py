@@ -6,7 +6,7 @@ from typing import Literal
 from steady_gke.automation.reading import Onlooker, reading
 from steady_gke.automation.state import Resource
 from steady_gke.clients.google import Google
-from steady_gke.data import Json
+from steady_gke.data import ClusterRef, Json
 from steady_gke.providers.base import policy_of
 from steady_gke.reconcile import marks, observe, operations
 from steady_gke.reconcile.board import ClusterNotes
@@ -44,9 +44,9 @@ class Part:
 class LiveCluster:
     """One reading of a cluster and its operations, which all its parts share."""
 
-    def __init__(self, google: Google, anchor: Resource) -> None:
+    def __init__(self, google: Google, ref: ClusterRef) -> None:
         self.google = google
-        self.ref = anchor.cluster
+        self.ref = ref
         self._notes = ClusterNotes()
         run = reading(google, f"Cluster {self.ref.name}")
         self.cluster = run.read(lambda: observe.cluster(google, self.ref))
@@ -70,7 +70,8 @@ class LiveCluster:
     def pool(self, claim: Resource, recorded: Resource | None, at_work: bool) -> Part:
         name, cluster = f"pool {claim.inputs['pool']['name']}", self.cluster or {}
         run = reading(self.google, name)
-        mine = cluster and observe.marked(run.read(lambda: observe.pools(run.google, self.ref, cluster)), claim.id)
+        pools = run.read(lambda: observe.pools(run.google, self.ref, cluster, claim.id)) if cluster else []
+        mine = observe.marked(pools, claim.id)
         if not mine:
             return self._absent(name, recorded, at_work, claim.inputs["pool"]["cloud_name"])
         kept = recorded.outputs["live"].get("name") if recorded else None

@@ -5,8 +5,14 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from steady_gke.automation.state import Resource
 from steady_gke.clients.google import Google
-from steady_gke.reconcile.waiting import Run
+from steady_gke.clients.kubernetes import Kubernetes
+from steady_gke.data import Json
+from steady_gke.providers.base import policy_of
+from steady_gke.reconcile import objects
+from steady_gke.reconcile.board import Board
+from steady_gke.reconcile.waiting import DONE, Run, Verdict
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -43,6 +49,18 @@ class Onlooker:
 def reading(google: Google, subject: str, host: Onlooker | None = None) -> Run:
     """Goes on through passing errors for a short while."""
     return Run(google, host or Onlooker(), subject, _READ_SECONDS, goal="readable")
+
+
+def read_inside(run: Run, resource: Resource, path: str) -> Json | None:
+    """An object inside the resource's cluster, by the route that the resource takes."""
+    found: list[Json | None] = [None]
+
+    def step(api: Kubernetes) -> Verdict:
+        found.append(api.find(path))
+        return DONE
+
+    objects.until_inside(run, resource.cluster, policy_of(resource.inputs), Board(), f"reading {path}", step)
+    return found[-1]
 
 
 def side_by_side(look: Callable[[T], U], items: Iterable[T]) -> list[U]:

@@ -15,6 +15,7 @@ from steady_gke.data import Json, dig
 from steady_gke.errors import Diagnosis, Kind
 from steady_gke.reconcile import observe, operations
 from steady_gke.reconcile.belongings import ACCOUNT, BELONGINGS, SERVICE, Belonging, email_of, serial
+from steady_gke.reconcile.hub import Hub
 
 _POLL_SECONDS = 2
 
@@ -97,7 +98,7 @@ class _Judge:
         action: Any
         if step.operation == "creating":
             action, reason = self._created(step, kind) if kind else _unlisted_create(step)
-        elif step.operation == "deleting" and (kind or step.kind in ("ControlPlane", "Pool")):
+        elif step.operation == "deleting" and (kind or step.kind in ("ControlPlane", "Pool", "Membership")):
             gone = self._settled(step, kind, exists=False) is None if kind else self._is_going(step)
             action, reason = ("forgotten", "it is deleted") if gone else ("cleared", "its delete never took effect")
         elif not any(each.urn == step.urn for each in self._state.resources) or not step.raw.get("custom"):
@@ -118,11 +119,11 @@ class _Judge:
             return "cleared", "it was never made"
         if any(each.urn == step.urn for each in standing):
             return "left", "it was to replace another, which state still lists. Delete it by hand before the next `up`"
+        if step.raw.get("retainOnDelete"):
+            return "cleared", "it would outlive this stack anyway"
         if proof := self._proof(step, kind, live):
             return "imported", proof
-        if step.raw.get("retainOnDelete"):
-            return "cleared", "it is shared, and would outlive this stack anyway"
-        if self._before().get(id_) == serial(live):
+        if serial(live) in self._before(id_):
             return "left", "it was there before the killed run"
         return "left", "nothing proves that the killed run made it. If it did, delete it by hand"
 
@@ -131,18 +132,20 @@ class _Judge:
         inputs = step.inputs
         if step.type == SERVICE:
             return "" if inputs.get("disableOnDestroy") else "it is on, and stays on when the stack goes"
-        if step.type == ACCOUNT and inputs.get("createIgnoreAlreadyExists") and step.is_ours:
-            return "its name is generated for this stack"
-        before = self._before().get(kind.id(inputs))
-        if before is not None:
-            is_new = before != serial(live) and not kind.differences(inputs, live)
+        if before := self._before(kind.id(inputs)):
+            is_new = serial(live) not in before and not kind.differences(inputs, live)
             return "it did not exist before the create, and is as the create asked" if is_new else ""
-        accounts = {each.outputs.get("email") for each in self._state.resources if each.type == ACCOUNT} - {None}
+        # Only a Cluster sets this for no other reason. An identity takes it from the user.
+        if step.type == ACCOUNT and step.component == "Cluster" and inputs.get("createIgnoreAlreadyExists"):
+            return "its name is generated for this stack"
+        accounts = [each for each in self._state.resources if each.type == ACCOUNT]
+        doomed = {each.outputs.get("email") for each in accounts if not each.raw.get("retainOnDelete")}
         parties = {inputs.get("member", "").partition(":")[2], inputs.get("serviceAccountId", "").rpartition("/")[2]}
-        return "it belongs to an account of this stack" if parties & accounts else ""
+        return "it belongs to an account that goes with this stack" if parties & doomed else ""
 
-    def _before(self) -> Json:
-        return {id_: was for each in self._state.of_kind("Witness") for id_, was in each.outputs["before"].items()}
+    def _before(self, id_: str) -> set[str]:
+        """The serials under which witnesses saw the thing. An empty one says that it was absent."""
+        return {each.outputs["before"][id_] for each in self._state.of_kind("Witness") if id_ in each.outputs["before"]}
 
     def _settled(self, step: Resource, kind: Belonging, *, exists: bool) -> Json | None:
         """What is live, once a write from just before the kill has had the time to show."""
@@ -155,6 +158,10 @@ class _Judge:
     def _is_going(self, step: Resource) -> bool:
         """Google finishes a delete without us. The claim stays, so `up` waits for that and then makes it anew."""
         google, ref, mark = self._google, step.cluster, step.inputs["mark"]
+        run = reading(google, step.name)
+        if step.kind == "Membership":
+            membership = run.read(Hub(run, ref, step.inputs["fleet"]).membership)
+            return membership is None or dig(membership, "state.code") == "DELETING"
 
         def look() -> bool:
             cluster = observe.cluster(google, ref)
@@ -167,7 +174,7 @@ class _Judge:
             pools = observe.marked(observe.pools(google, ref, cluster, mark), mark)
             return all(pool.get("status") == "STOPPING" or pool["name"] in going for pool in pools)
 
-        return reading(google, step.name).read(look)
+        return run.read(look)
 
 
 def _belonging(step: Resource) -> Belonging | None:

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from steady_gke.data import ClusterRef, Json
+from steady_gke.data import ClusterRef, Json, dig
 
 _OUR_TYPES = "pulumi-python:dynamic/steady-gke:"
+_OUR_COMPONENTS = "steady-gke:index:"
 _SIGNATURE, _SECRET = "4dabf18193072939515e22adb298388d", "1b47061264138c4ac30d75fd1eb44270"
 
 
@@ -64,9 +65,14 @@ class Resource:
         return dict(_revealed(self.raw.get("outputs") or {}))
 
     @property
+    def component(self) -> str:
+        """The type of the component of ours that declared it, such as `Cluster`; or empty."""
+        parent = ["", *self.urn.split("::")[2].split("$")][-2]
+        return parent.removeprefix(_OUR_COMPONENTS) if parent.startswith(_OUR_COMPONENTS) else ""
+
+    @property
     def is_ours(self) -> bool:
-        """Whether one of our components declared it."""
-        return "steady-gke:index:" in self.urn.split("::")[2]
+        return bool(self.component)
 
     @property
     def is_standing(self) -> bool:
@@ -78,8 +84,8 @@ class Resource:
         """Of one of our dynamic resources."""
         return ClusterRef(**self.inputs["cluster"])
 
-    def holds_secret(self, key: str) -> bool:
-        return any(_SECRET in json.dumps((self.raw.get(side) or {}).get(key)) for side in ("inputs", "outputs"))
+    def holds_secret(self, *keys: str) -> bool:
+        return _SECRET in json.dumps([dig(self.raw, f"{side}.{key}") for side in ("inputs", "outputs") for key in keys])
 
 
 @dataclass(frozen=True, repr=False)
@@ -112,6 +118,9 @@ class State:
     def connection(self) -> Json:
         """How the stack signs in. All our resources have the same."""
         return next((each.inputs["connection"] for each in self.resources if each.kind), {})
+
+    def siblings(self, resource: Resource) -> list[Resource]:
+        return [each for each in self.resources if each.raw.get("parent") == resource.raw.get("parent")]
 
     def of_kind(self, *kinds: str) -> list[Resource]:
         return [each for each in self.resources if each.kind in kinds and each.is_standing]

@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Literal, get_args
 
+from steady_gke.automation import attached
 from steady_gke.automation.locks import Lock, locks_of
 from steady_gke.automation.parts import LiveCluster, Part, PartState
 from steady_gke.automation.reading import side_by_side
@@ -23,6 +24,15 @@ _NEXT_STEPS = {
     "running or killed": "If the run is still at work, let it end. If it was killed, run `steady-gke recover`.",
 }
 _UNFINISHED = "The last run did not finish. `pulumi up` continues, and `pulumi destroy` removes what was made."
+# Each component, and the resource that state gets when the component is complete.
+_LAST = {
+    "Cluster": "Ready",
+    "NodePool": "Pool",
+    "WorkloadIdentity": "IdentityReady",
+    "FleetMembership": "Membership",
+    "Asm": "Mesh",
+}
+_ATTACHED = {"MembershipClaim": attached.membership, "MeshClaim": attached.mesh}
 
 
 @dataclass(frozen=True)
@@ -36,8 +46,8 @@ class ClusterStatus:
 
     @property
     def state(self) -> PartState:
-        states = [part.state for part in self.parts]
-        return min([*states, "waiting" if self.unfinished else "ready"], key=get_args(PartState).index)
+        states: list[PartState] = [*(part.state for part in self.parts), "waiting" if self.unfinished else "ready"]
+        return min(states, key=get_args(PartState).index)
 
 
 @dataclass(frozen=True)
@@ -78,41 +88,44 @@ def of_clusters(state: State, google: Google, *, at_work: bool) -> tuple[Cluster
     for resource in state.resources:
         if resource.kind and resource.is_standing:
             groups[resource.cluster].append(resource)
-    return tuple(side_by_side(partial(_of_cluster, google, at_work), groups.values()))
+    return tuple(side_by_side(partial(_of_cluster, google, state, at_work), groups.values()))
 
 
-def _of_cluster(google: Google, at_work: bool, resources: list[Resource]) -> ClusterStatus:
+def _of_cluster(google: Google, state: State, at_work: bool, resources: list[Resource]) -> ClusterStatus:
     ref = resources[0].cluster
-    by_mark = {each.inputs["mark"]: each for each in resources if each.kind in ("ControlPlane", "Pool")}
-    claims = [each for each in resources if each.kind in ("ClusterClaim", "PoolClaim")]
+    things = {each.inputs["mark"]: each for each in resources if each.kind in ("ControlPlane", "Pool")}
+    live = cache(partial(LiveCluster, google, ref))
 
-    def parts() -> list[Part]:
-        live = LiveCluster(google, resources[0])
-        return [part for claim in claims for part in _or_unknown(claim.name, partial(of_claim, live, claim))]
+    def part_of(resource: Resource) -> Part | None:
+        if resource.kind in ("ClusterClaim", "PoolClaim"):
+            look = live().pool if resource.kind == "PoolClaim" else live().control_plane
+            return look(resource, things.get(resource.id), at_work)
+        if resource.kind == "Prerequisites" and resource.component == "WorkloadIdentity":
+            return attached.identity(google, state, resource)
+        return _ATTACHED[resource.kind](google, state, resource) if resource.kind in _ATTACHED else None
 
-    def of_claim(live: LiveCluster, claim: Resource) -> list[Part]:
-        look = live.pool if claim.kind == "PoolClaim" else live.control_plane
-        return [look(claim, by_mark.get(claim.id), at_work)]
-
-    found = _or_unknown("cluster", parts)
-    return ClusterStatus(ref.name, ref.project, ref.location, tuple(found), _is_unfinished(resources, claims, by_mark))
-
-
-def _is_unfinished(resources: list[Resource], claims: list[Resource], by_mark: dict[str, Resource]) -> bool:
-    """A claim counts its revision before the work starts, and `Ready` comes after all else."""
-    applied = {mark: each.outputs["revision"] for mark, each in by_mark.items()}
-    guarded = {each.inputs.get("mark") for each in resources if each.kind == "Ready"}
-    return not claims or any(
-        applied.get(claim.id) != claim.outputs["revision"] or (claim.kind == "ClusterClaim" and claim.id not in guarded)
-        for claim in claims
-    )
+    parts = filter(None, [_or_unknown(each.name, partial(part_of, each)) for each in resources])
+    return ClusterStatus(ref.name, ref.project, ref.location, tuple(parts), _is_unfinished(resources, things))
 
 
-def _or_unknown(name: str, look: Callable[[], list[Part]]) -> list[Part]:
+def _is_unfinished(resources: list[Resource], things: dict[str, Resource]) -> bool:
+    begun = {each.raw["parent"] for each in resources if each.component in _LAST}
+    complete = {each.raw["parent"] for each in resources if _is_last(each)}
+    # A claim counts its revision before the work starts.
+    claimed = {each.id: each.outputs.get("revision") for each in resources if each.kind.endswith("Claim")}
+    return begun != complete or any(claimed.get(mark) != each.outputs["revision"] for mark, each in things.items())
+
+
+def _is_last(resource: Resource) -> bool:
+    """Only the `Ready` that has the cluster's mark is its last."""
+    return _LAST.get(resource.component) == resource.kind and (resource.kind != "Ready" or "mark" in resource.inputs)
+
+
+def _or_unknown(name: str, look: Callable[[], Part | None]) -> Part | None:
     try:
         return look()
     except Failure as failure:
         said = failure.diagnosis
         if said.kind is Kind.CREDENTIALS:
             raise
-        return [Part(name, "unknown", said.summary, google_said=said.google_said, cause=said.cause)]
+        return Part(name, "unknown", said.summary, google_said=said.google_said, cause=said.cause)

@@ -1,0 +1,75 @@
+"""The package, installed outside the checkout without its extras. This needs the package index, or uv's cache."""
+
+import os
+import runpy
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from support.project import BASE, REPOSITORY
+
+SCRIPT = f"""
+from steady_gke.automation import Stack
+
+made = Stack("data", {{"defaults": {BASE!r}, "clusters": {{"shop": {{}}}}}}).up()
+print(made.clusters["shop"]["endpoint"])
+"""
+INSPECTION = """
+import importlib.util, pathlib, steady_gke
+
+home = pathlib.Path(steady_gke.__file__).parent
+extras = ("werkzeug", "trustme", "rattler", "googleapiclient", "jwt", "pytest")
+print(home, (home / "py.typed").exists(), *filter(importlib.util.find_spec, extras))
+"""
+
+
+def uv(*arguments):
+    settings = runpy.run_path(REPOSITORY / "tools/make_venv.py")
+    env = os.environ | settings["uv_environment"](settings["pip_settings"]()) | {"UV_PYTHON_DOWNLOADS": "never"}
+    command = [sys.executable, "-m", "uv", "--quiet", *arguments]
+    done = subprocess.run(command, env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.fixture
+def source(tmp_path):
+    folder = tmp_path / "source"
+    shutil.copytree(REPOSITORY / "components", folder / "components", ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md", ".gitignore"):
+        shutil.copy(REPOSITORY / name, folder)
+    return folder
+
+
+def install(project, requirement):
+    """Into the project's .venv. Nothing of the checkout's is left in the project's environment."""
+    venv = project.path / ".venv"
+    uv("venv", "--python", sys.executable, venv)
+    uv("pip", "install", "--python", venv, requirement)
+    own = os.path.dirname(sys.executable)
+    project.env["PATH"] = os.pathsep.join(each for each in project.env["PATH"].split(os.pathsep) if each != own)
+    del project.env["PYTHONPATH"], project.env["PULUMI_PYTHON_CMD"]
+    home, typed, *extras = project.run(venv / "bin/python", "-c", INSPECTION).stdout.split()
+    assert (home.startswith(str(venv)), typed, extras) == (True, "True", [])
+    return venv / "bin"
+
+
+def test_a_wheel_runs_the_program(project, source):
+    uv("build", "--wheel", "--python", sys.executable, source)
+    programs = install(project, *source.glob("dist/*.whl"))
+    shutil.copy(REPOSITORY / "Pulumi.yaml", project.path)
+    project.configure(clusters={"shop": {}})
+
+    project.up()
+    assert "pool default-node-pool: ready" in project.run(programs / "steady-gke", "status", "--check")
+    assert "steady-gke[sandbox]" in project.run(programs / "steady-gke", "sandbox", "run", "true", ok=False)
+
+
+def test_a_git_url_runs_the_automation_api(project, source):
+    git = ["git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@example.com"]
+    for arguments in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "--no-verify", "--message=source"]):
+        subprocess.run([*git, *arguments], check=True, capture_output=True)
+    programs = install(project, f"steady-gke @ git+{source.as_uri()}")
+
+    assert project.run(programs / "python", "-c", SCRIPT).stdout.strip() == project.cloud.cluster("shop")["endpoint"]
