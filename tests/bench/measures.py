@@ -23,8 +23,11 @@ class Nothing(dynamic.ResourceProvider):
     def diff(self, id_, olds, news):
         return dynamic.DiffResult(False)
 
+class Empty(dynamic.Resource):
+    pass
+
 for name in "abcde":
-    dynamic.Resource(Nothing(), name, {})
+    Empty(Nothing(), name, {})
 """
 
 
