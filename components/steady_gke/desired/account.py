@@ -66,9 +66,7 @@ def _own_text(cluster: Settings, name: str, default: str) -> str:
 
 def _grants(cluster: Settings) -> tuple[Grant, ...]:
     if (chosen := cluster["service_account_roles"]) is not None:
-        own = cluster["project_id"]
-        pairs = ((None if project == own else project, role) for project, roles in chosen.items() for role in roles)
-        return tuple(Grant(*pair) for pair in dict.fromkeys(pairs))
+        return tuple(dict.fromkeys(Grant(project, role) for project, roles in chosen.items() for role in roles))
     roles = (
         "roles/container.defaultNodeServiceAccount",
         cluster["monitoring_metric_writer_role"],

@@ -74,6 +74,13 @@ def rule_names(settings: Settings) -> list[str]:
     return [name for name in _RULES if wanted.get(name, settings["add_shadow_firewall_rules"])]
 
 
+def state_name(rule: str, cluster_name: str) -> str | None:
+    """Which of a cluster's rules has this cloud name. Older module versions cut the cluster's name to 25 characters."""
+    return next(
+        (state for state in _RULES for cut in (36, 25) if _RULES[state].name.format(cluster_name[:cut]) == rule), None
+    )
+
+
 def subnets_needed(settings: Settings) -> list[str]:
     """The compute paths of the subnets whose ranges `rules` needs."""
     more = [each["subnetwork"] for each in settings["additional_ip_ranges_config"]]
@@ -99,15 +106,6 @@ def identity(settings: Settings, name: str) -> Json:
 
 def denies(name: str) -> bool:
     return "deny" in name
-
-
-def varying_fields(name: str) -> frozenset[str]:
-    """Which of Compute's optional fields a rule can have. It is known before Google's ranges are."""
-    return frozenset(
-        {"destinationRanges" if _RULES[name].egress else "sourceRanges", "denied" if "deny" in name else "allowed"}
-        | ({"sourceTags"} if name == "shadow_allow_inkubelet" else set())
-        | ({"logConfig"} if name.startswith("shadow") else set())
-    )
 
 
 def _firewall(s: Settings, name: str, peers: Mapping[str, list[str | None]]) -> Json:
