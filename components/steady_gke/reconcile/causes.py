@@ -11,6 +11,8 @@ class Cause:
     inputs: tuple[str, ...] = ()
     next_step: str = ""
     rerun_helps: bool = False
+    firm: bool = False
+    """At a deadline it wins over what Google's words alone would suggest."""
 
 
 STOCKOUT = Cause(

@@ -24,6 +24,7 @@ _NOT_GRANTED = Cause(
     ("verify_token_exchange",),
     "`pulumi up` waits again. If the grant was removed by hand, `pulumi up --refresh` restores it.",
     rerun_helps=True,
+    firm=True,
 )
 _NOT_TRUSTED = Cause(
     "Google's Security Token Service does not accept this cluster's tokens, which can lag behind a new cluster.",
@@ -123,8 +124,7 @@ def _impersonate(run: Run, email: str, federated: str) -> Verdict:
             raise run.fail(f"{run.subject} cannot work: the IAM credentials API is off.", cause=_API_OFF) from None
         if error.code not in (403, 404):
             raise
-        # Not quoted whole: its status would have the deadline blame the caller's own permissions.
-        run.quote(error.message)
+        run.quote(str(error))
         return Verdict(False, "waiting for the grant to take effect", cause=_NOT_GRANTED, pause=_PAUSE_SECONDS)
     return DONE
 

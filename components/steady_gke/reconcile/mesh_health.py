@@ -1,7 +1,7 @@
 """Verdicts on a mesh: from the fleet's state, and from a ControlPlaneRevision's conditions."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from steady_gke.data import Json, dig
 from steady_gke.reconcile.causes import Cause
@@ -56,7 +56,7 @@ class Health:
             return _BAD_REVISION
         words = " ".join(self.complaints)
         known = (cause for sign, cause in _CAUSES.items() if re.search(sign, words))
-        return next(known, _STALLED if self.complaints else _SLOW)
+        return replace(next(known, _STALLED if self.complaints else _SLOW), firm=True)
 
 
 def of_fleet(state: Json) -> Health:

@@ -207,7 +207,8 @@ class Run:
 
     def _time_out(self, _: object = None) -> None:
         last = self._last
-        cause = explain((*self._said(), *last.evidence)) or last.cause or _SLOW
+        suggested = None if last.cause and last.cause.firm else explain((*self._said(), *last.evidence))
+        cause = suggested or last.cause or _SLOW
         if self._timeout_input:
             cause = replace(cause, inputs=(*cause.inputs, self._timeout_input))
         summary = f"{self.subject} is not {self._goal} after {span(self._timeout)}: {last.text}."
