@@ -4,10 +4,11 @@ import pytest
 
 from steady_gke import inputs
 from steady_gke.clients.connection import full_stack_name
-from steady_gke.desired import firewalls
+from steady_gke.clients.errors import Unreachable
 from steady_gke.desired.pools import creation_order
 from steady_gke.errors import InvalidInput
 from steady_gke.reconcile import gate
+from steady_gke.reconcile.hub import AUTOMATIC, Hub, Setting
 from steady_gke.reconcile.operations import list_operations, pool_of
 from steady_gke.reconcile.waiting import LAG_SECONDS
 from support.driving import BASE, Stack, failure
@@ -104,14 +105,20 @@ def test_node_labels_leave_room_for_the_marks(count, warned):
     assert any("GKE takes 1024" in warning.message for warning in settings.warnings) == warned
 
 
-def test_a_firewall_rules_optional_fields_are_known_before_its_ranges():
-    switches = {"add_cluster_firewall_rules": True, "add_shadow_firewall_rules": True}
-    subnet = {"ipCidrRange": "10.0.0.0/20", "secondaryIpRanges": [{"rangeName": "pods", "ipCidrRange": "10.4.0.0/14"}]}
-    rules = firewalls.rules(inputs.read_cluster(BASE | switches), {"endpoint": "203.0.113.7"}, {"shop-nodes": subnet})
-    always = {"project", "name", "network", "direction", "description", "priority", "targetTags"}
-    assert len(rules) == 7
-    for name, rule in rules.items():
-        assert firewalls.varying_fields(name) == {key for key in rule.keys() - always if rule[key] != {"enable": False}}
+@pytest.mark.parametrize(
+    ("origin", "chosen"), [("FLEET", None), ("FLEET_OUT_OF_SYNC", None), ("USER", AUTOMATIC), (None, AUTOMATIC)]
+)
+def test_a_mesh_setting_from_the_fleets_default_is_nobodys_choice(origin, chosen):
+    assert Setting("key", {"mesh": {"management": AUTOMATIC}, "origin": {"type": origin}}, {}).chosen == chosen
+
+
+@pytest.mark.parametrize("read", [Hub.membership, lambda hub: hub.setting({"name": "locations/global/memberships/m"})])
+def test_a_fleet_that_answers_only_in_part_is_asked_again(read, monkeypatch):
+    stack = Stack()
+    monkeypatch.setattr(stack.google, "call", lambda *_, **__: {"unreachable": ["europe-west4"]})
+    with pytest.raises(Unreachable, match="europe-west4") as caught:
+        read(Hub(stack.run("Mesh", "delete"), stack.plan.ref, "acme-demo"))
+    assert caught.value.transient
 
 
 @pytest.mark.parametrize(("organization", "name"), [("acme", "acme/infra/dev"), ("organization", "dev"), ("", "dev")])

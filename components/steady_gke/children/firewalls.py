@@ -1,6 +1,5 @@
 """A cluster's firewall rules, through pulumi-gcp."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -99,10 +98,6 @@ def _firewall(
     def field(key: str) -> pulumi.Output[Any]:
         return rules.apply(lambda built: built[state].get(key))
 
-    def optional(key: str, convert: Callable[[Any], Any] = lambda value: value) -> pulumi.Output[Any] | None:
-        """The plugin takes exactly one of `allows` and `denies`, so a preview must not leave both open."""
-        return field(key).apply(convert) if key in firewalls.varying_fields(state) else None
-
     plain = path(args.now)
     name, aliases = family.named_by_cloud(state, None if plain == UNKNOWN else plain, args.get(path))
     project, _, rule = plain.rpartition("/")
@@ -117,13 +112,13 @@ def _firewall(
         direction="EGRESS" if egress else "INGRESS",
         description=field("description"),
         priority=field("priority"),
-        source_ranges=None if egress else optional("sourceRanges"),
-        destination_ranges=optional("destinationRanges") if egress else None,
-        source_tags=None if egress else optional("sourceTags"),
+        source_ranges=None if egress else field("sourceRanges"),
+        destination_ranges=field("destinationRanges") if egress else None,
+        source_tags=None if egress else field("sourceTags"),
         target_tags=field("targetTags"),
-        allows=None if denying else optional("allowed", _protocols),
-        denies=optional("denied", _protocols) if denying else None,
-        log_config=optional("logConfig", lambda log: {"metadata": log["metadata"]} if log["enable"] else None),
+        allows=None if denying else field("allowed").apply(_protocols),
+        denies=field("denied").apply(_protocols) if denying else None,
+        log_config=field("logConfig").apply(lambda log: {"metadata": log["metadata"]} if log["enable"] else None),
         # Its name is fixed, so a second one cannot exist beside it.
         opts=family.plugin_options(after, aliases=aliases, delete_before_replace=True, **existing),
     )

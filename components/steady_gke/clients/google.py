@@ -92,7 +92,11 @@ class Google:
             raise
 
     def get(self, service: str, path: str, params: Params | None = None) -> Json:
-        return self.call(service, "GET", path, params=params)
+        """An answer that leaves out some locations is no answer: what it lacks would pass for gone."""
+        answer = self.call(service, "GET", path, params=params)
+        if locations := answer.get("unreachable"):
+            raise Unreachable(service, f"it could not reach {', '.join(locations)}")
+        return answer
 
     def find(self, service: str, path: str, params: Params | None = None) -> Json | None:
         """None only when the API itself answers 404."""

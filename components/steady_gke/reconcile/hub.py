@@ -36,7 +36,7 @@ class Setting:
     @property
     def chosen(self) -> str | None:
         """The management that somebody set for this cluster, as against the fleet's default or an ended mesh."""
-        inherited = dig(self.spec, "origin.type") == "FLEET"
+        inherited = dig(self.spec, "origin.type") in ("FLEET", "FLEET_OUT_OF_SYNC")
         return None if inherited or self.management == NOT_INSTALLED else self.management
 
     @property
