@@ -1,0 +1,205 @@
+"""From a live cluster to the inputs that a person would have written for it."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from steady_gke import desired, inputs
+from steady_gke.data import ClusterRef, Json, dig
+from steady_gke.inputs.derive import POOL_LISTS
+from steady_gke.inputs.per_pool import cluster_tag
+from steady_gke.inputs.reader import Reader
+from steady_gke.inputs.schema import Shape, fields_of
+from steady_gke.inputs.topics.nodes import PER_POOL
+from steady_gke.inputs.variants import BETA
+from steady_gke.migrate import readings
+from steady_gke.migrate.node_maps import is_windows, node_maps, users_own
+from steady_gke.migrate.search import Search
+from steady_gke.reconcile.rules import CLUSTER, POOL, versions
+
+_SHAPES, _POOL_SHAPES = fields_of(inputs.ClusterArgs), fields_of(inputs.PoolArgs)
+# Without these nothing would differ today, but a cluster or pool that is made again would come out otherwise.
+_PINNED = (
+    *("name", "module", "regional", "region", "zones", "adopt", "kubernetes_version", "cluster_resource_labels"),
+    *("ip_range_services", "master_ipv4_cidr_block", "private_endpoint_subnetwork", "cluster_ipv4_cidr"),
+    *("service_account", "create_service_account", "remove_default_node_pool", "initial_node_count"),
+    *("network_tags", "resource_manager_tags", "additional_ip_range_pods", "additional_ip_ranges_config"),
+    *("maintenance_exclusions", "enable_k8s_beta_apis", "enable_l4_ilb_subsetting"),
+    *("enable_default_node_pools_metadata", "disable_legacy_metadata_endpoints"),
+)
+_PINNED_IN_POOLS = (
+    *("name", "name_suffix", "version", "initial_node_count", "pod_range", "max_pods_per_node", "gpu_driver_version"),
+    *("provisioned_iops", "provisioned_throughput", "windows_node_config_os_version"),
+)
+_ONLY_IN_BETA = ("cloudrun", "enable_pod_security_policy", "enable_secret_sync")
+_FIREWALL_SWITCHES = ("add_cluster_firewall_rules", "add_master_webhook_firewall_rules", "add_shadow_firewall_rules")
+_GKES_ACCOUNT = "autoscaling.autoprovisioningNodePoolDefaults.serviceAccount"
+
+
+@dataclass
+class Evidence:
+    """What is known of one cluster."""
+
+    ref: ClusterRef
+    live: Json
+    pools: dict[str, Json]
+    """The live pools to carry over, by plain name, each with `nodeCount` if its size is fixed."""
+    known: Json = field(default_factory=dict)
+    """Inputs that cannot be read back from GKE."""
+    chosen: Json = field(default_factory=dict)
+    """Inputs that the user set."""
+    beta: bool = False
+    update_variant: bool = False
+    secrets: Collection[str] = ()
+    notes: list[str] = field(default_factory=list)
+
+
+def plain_name(cloud_name: str, *candidates: object) -> str:
+    """A pool's name without the suffix of an update variant or a rotation."""
+    fitting = (str(each) for each in candidates if re.fullmatch(rf"{re.escape(str(each))}-[a-z0-9]{{4}}", cloud_name))
+    return next(fitting, cloud_name)
+
+
+def infer(evidence: Evidence, stack: str) -> Json:
+    """The cluster's raw inputs, in the order of the reference."""
+    read = readings.of_cluster(evidence.live)
+    variant = evidence.chosen.get("module") or _variant(evidence, read)
+    raw = read | _place(evidence) | evidence.known | {"module": variant, "adopt": True}
+    raw |= node_maps(evidence.ref.name, evidence.live, evidence.pools, lambda key, value: _fit(evidence, key, value))
+    raw |= _respelt(evidence, raw) | _accounts(evidence, raw) | evidence.chosen
+    per_pool = {key: raw.pop(key) for key in PER_POOL if key in raw and variant in _SHAPES[key].spec.only}
+    raw = {key: value for key, value in raw.items() if key not in PER_POOL}
+
+    def plan(cluster: Json, pool: Json | None = None, *, windows: bool = False) -> desired.ClusterPlan:
+        """Pools are tried one at a time, so that the work grows only with their number."""
+        keys = ("all", "default_values", pool["name"] if pool else "")
+        maps = {name: {key: each[key] for key in keys if key in each} for name, each in per_pool.items()}
+        lists = _pool_lists([{"name": "linux-pool"}] if windows else [pool] if pool else [], [pool] if windows else [])
+        lists = lists if variant in _SHAPES["node_pools"].spec.only else {}
+        return desired.cluster_plan(inputs.read_cluster(cluster | maps | lists), stack=stack)
+
+    pinned = {*_PINNED, *evidence.known, *evidence.chosen}
+    search = Search(
+        CLUSTER, _SHAPES, variant, lambda each: plan(each).body, evidence.live, None, pinned, evidence.chosen
+    )
+    raw = search.least(raw)
+
+    def least_pool(name: str, live: Json) -> Json:
+        def build(pool: Json) -> Json:
+            return plan(raw, pool, windows=is_windows(live)).pools[name].body
+
+        search = Search(POOL, _POOL_SHAPES, variant, build, live, evidence.live, _PINNED_IN_POOLS)
+        return _in_order(search.least(_pool_readings(name, live, raw)), _POOL_SHAPES, "name", "name_suffix")
+
+    if variant in _SHAPES["node_pools"].spec.only:
+        found = [(least_pool(name, live), is_windows(live)) for name, live in evidence.pools.items()]
+        lists = _pool_lists(*([pool for pool, windows in found if windows == kind] for kind in (False, True)))
+        raw |= {} if lists == {"node_pools": _SHAPES["node_pools"].default()} else lists
+    return _in_order(raw | per_pool | evidence.chosen, _SHAPES, "module", "name", "adopt", "imports")
+
+
+def _pool_lists(linux: list[Any], windows: list[Any]) -> Json:
+    return {POOL_LISTS[0]: linux} | ({POOL_LISTS[1]: windows} if windows else {})
+
+
+def _variant(evidence: Evidence, read: Json) -> str:
+    private = read.get("enable_private_nodes") or read.get("enable_private_endpoint")
+    reach = "private" if private else "public"
+    if dig(evidence.live, "autopilot.enabled"):
+        return f"beta-autopilot-{reach}-cluster"
+    beta_keys = [key for key, shape in _POOL_SHAPES.items() if shape.spec.only == BETA]
+    in_pools = any(readings.of_pool(pool).get(key) for pool in evidence.pools.values() for key in beta_keys)
+    beta = evidence.beta or in_pools or any(map(read.get, _ONLY_IN_BETA))
+    if not (beta or private):
+        return "root"
+    return f"{'beta-' if beta else ''}{reach}-cluster{'-update-variant' if evidence.update_variant else ''}"
+
+
+def _place(evidence: Evidence) -> Json:
+    ref, zones = evidence.ref, sorted(evidence.live.get("locations", []))
+    if ref.location == ref.region:
+        return {"name": ref.name, "project_id": ref.project, "region": ref.region, "zones": zones}
+    zones = [ref.location, *(zone for zone in zones if zone != ref.location)]
+    return {"name": ref.name, "project_id": ref.project, "regional": False, "zones": zones}
+
+
+def _respelt(evidence: Evidence, raw: Json) -> Json:
+    """Readings that say in full what the inputs imply."""
+    ref = evidence.ref
+    implied_tag = cluster_tag(ref.name) if any(map(raw.get, _FIREWALL_SWITCHES)) else None
+    found = {
+        "cluster_resource_labels": _fit(
+            evidence, "cluster_resource_labels", users_own(raw.get("cluster_resource_labels"))
+        ),
+        "network_tags": [tag for tag in raw.get("network_tags", ()) if tag != implied_tag],
+    }
+    if raw.get("network_project_id") == ref.project:
+        found["network_project_id"] = ""
+    if raw.get("identity_namespace") == f"{ref.project}.svc.id.goog":
+        found["identity_namespace"] = "enabled"
+    return found
+
+
+def _accounts(evidence: Evidence, raw: Json) -> Json:
+    """The cluster's account is the one that it made, if any nodes run as that; else the one that most do."""
+    used = Counter(dig(pool, "config.serviceAccount", "default") for pool in evidence.pools.values())
+    switches = raw.get("cluster_autoscaling", {})
+    if (
+        dig(evidence.live, "autopilot.enabled")
+        or switches.get("enabled")
+        or switches.get("enable_default_compute_class")
+    ):
+        used = Counter([dig(evidence.live, _GKES_ACCOUNT) or "default"])
+    commonest = used.most_common(1)[0][0] if used else ""
+    made = raw.get("service_account_name")
+    if made and (not used or any(email.startswith(f"{made}@") for email in used)):
+        return {}
+    if made or commonest not in ("", "default"):
+        return {"service_account": commonest}
+    return {"create_service_account": False}
+
+
+def _pool_readings(name: str, live: Json, cluster: Json) -> Json:
+    read = readings.of_pool(live) | {"name": name}
+    if suffix := live["name"].removeprefix(name).removeprefix("-"):
+        read["name_suffix"] = suffix
+    first_size = live.get("initialNodeCount", 0)
+    if read["autoscaling"] and first_size != read.get("min_count", _POOL_SHAPES["min_count"].default()):
+        read["initial_node_count"] = first_size
+    most_pods = cluster.get("default_max_pods_per_node", _SHAPES["default_max_pods_per_node"].default())
+    floor = cluster.get("kubernetes_version")
+    inherited = {
+        "pod_range": read.get("pod_range") == cluster["ip_range_pods"],
+        "max_pods_per_node": read.get("max_pods_per_node") == most_pods,
+        "version": floor and versions.matches(read.get("version"), floor),
+    }
+    return {key: value for key, value in read.items() if not inherited.get(key)}
+
+
+def _fit(evidence: Evidence, name: str, value: Any) -> Any:
+    """A map's entries, less those that are secret or that the input refuses. The planner leaves such entries alone."""
+    if not isinstance(value, dict):
+        return value
+    shape = _SHAPES[name].parts[1] if name in PER_POOL else _SHAPES[name]
+    kept = {}
+    for key, item in value.items():
+        reader = Reader()
+        reader.read(shape, {key: item}, name)
+        if item in evidence.secrets:
+            evidence.notes.append(
+                f"{name}: {key} is sensitive in the state, so it is left out. It stays where it is, but a pool or "
+                "cluster that is made again lacks it until you set it with `pulumi config set --secret --path`."
+            )
+        elif reader.problems:
+            evidence.notes.append(f"{name}: {key} is left as it is, unmanaged, because the input does not take it.")
+        else:
+            kept[key] = item
+    return kept
+
+
+def _in_order(raw: Json, shapes: Mapping[str, Shape], *first: str) -> Json:
+    last = ("workload_identities", "asm", "overrides")
+    order = dict.fromkeys([*first, *(name for name in shapes if name not in last), *last, *raw])
+    return {name: raw[name] for name in order if name in raw}

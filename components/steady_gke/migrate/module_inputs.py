@@ -1,0 +1,133 @@
+"""A cluster's inputs as the Terraform module must be given them to leave the live cluster as it is."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from steady_gke import inputs
+from steady_gke.data import Json, dig
+from steady_gke.desired import ClusterPlan
+from steady_gke.inputs import Settings
+from steady_gke.inputs.derive import POOL_LISTS
+from steady_gke.inputs.per_pool import built_in_tags, cluster_tag, node_values
+from steady_gke.inputs.schema import Shape, fields_of
+from steady_gke.inputs.topics.nodes import PER_POOL
+from steady_gke.inputs.topics.pool import PoolKubeletArgs
+from steady_gke.inputs.variants import SAFER, STANDARD
+from steady_gke.migrate.readings import last
+
+# The inputs and pool keys that the module does not have.
+OURS = frozenset(
+    {"module", "renamed_from", "readiness", "adopt", "imports", "recreate_failed", "preflight", "overrides"}
+    | {"workload_identity_after_create", "kubernetes_endpoint", "kubernetes_proxy_url", "firewall_descriptions"}
+    | {"service_account_display_name", "service_account_description", "service_account_roles"}
+    | {"workload_identities", "fleet_membership", "asm"}
+)
+OUR_POOL_KEYS = frozenset({"timeouts", "overrides", "replacement", "rotation", "name_suffix"})
+_SHAPES = fields_of(inputs.ClusterArgs)
+# The module's types demand every key of these objects, or send nulls where we have defaults.
+_SPELT_OUT = ("cluster_autoscaling", "maintenance_exclusions", "master_authorized_networks", "database_encryption")
+
+
+def variant_for(settings: Settings) -> str:
+    """Never an update variant: its suffixes cannot be imported, so it would replace every pool."""
+    return str(settings["module"]).removesuffix("-update-variant")
+
+
+def given(settings: Settings) -> Json:
+    return {name: _plain(value) for name, value in settings.items() if name in settings.given}
+
+
+def _plain(value: Any, *, whole: bool = False) -> Any:
+    if isinstance(value, Settings) and not whole:
+        return given(value)
+    if isinstance(value, dict):
+        return {key: _plain(item, whole=whole) for key, item in value.items()}
+    return [_plain(item, whole=whole) for item in value] if isinstance(value, list) else value
+
+
+def module_inputs(s: Settings, plan: ClusterPlan, live: Json, pools: Mapping[str, Json]) -> Json:
+    """`pools` are the live ones by plain name. What the module would draw at random is written down."""
+    found = {name: value for name, value in given(s).items() if name not in OURS}
+    found |= {name: _plain(s[name], whole=True) for name in (*_SPELT_OUT, "node_pools_taints") if name in found}
+    found |= {name: last(s[name]) for name in ("network", "subnetwork")} | {"ip_range_pods": s["ip_range_pods"]}
+    if (host := plan.body["network"].split("/")[1]) != s["project_id"]:
+        found["network_project_id"] = host
+    found["zones"] = s["zones"] or sorted(live.get("locations", ()))
+    if s["release_channel"] in (None, "UNSPECIFIED") and s["kubernetes_version"] in (None, "latest"):
+        found["kubernetes_version"] = live.get("currentMasterVersion")
+    if s["module"] not in SAFER:
+        found |= (
+            {"service_account_name": plan.node_account.account_id}
+            if plan.node_account
+            else {"create_service_account": False}
+        )
+    if s["module"] in STANDARD:
+        found |= _for_standard(s, live, pools)
+    return {name: found[name] for name, shape in _SHAPES.items() if name in found and _takes(shape, name, s)}
+
+
+def _takes(shape: Shape, name: str, s: Settings) -> bool:
+    return s["module"] in shape.spec.only and not (name == "service_account_name" and s["module"] in SAFER)
+
+
+def _for_standard(s: Settings, live: Json, pools: Mapping[str, Json]) -> Json:
+    found: Json = {
+        name: [_pool(pool, pools[pool["name"]], windows=name != "node_pools") for pool in s[name]]
+        for name in POOL_LISTS
+        if s[name] or name in s.given
+    }
+    if s["node_metadata"] != _SHAPES["node_metadata"].default():
+        found["node_metadata"] = s["node_metadata"]
+    if s["logging_enabled_components"] or s["monitoring_enabled_components"]:
+        found["monitoring_enable_managed_prometheus"] = bool(
+            dig(live, "monitoringConfig.managedPrometheusConfig.enabled")
+        )
+    renamed = {name: pool["name"] for name, pool in pools.items() if pool["name"] != name}
+    return found | (_maps_for_renamed(s, renamed, list(pools)) if renamed else {})
+
+
+def _maps_for_renamed(s: Settings, renamed: Mapping[str, str], pools: list[str]) -> Json:
+    """The module names a pool's built-in label, metadata and tag after its cloud name. They must stay as they are."""
+    maps = {
+        name: {renamed.get(key, key): _plain(value, whole=True) for key, value in s[name].items()}
+        for name in PER_POOL
+        if name in s.given
+    }
+    for name in ("node_pools_labels", "node_pools_metadata"):
+        for plain, cloud_name in renamed.items():
+            if (value := node_values(s, plain)[PER_POOL[name]].get("node_pool")) is not None:
+                maps.setdefault(name, {}).setdefault(cloud_name, {})["node_pool"] = value
+    tags = maps.setdefault("node_pools_tags", {})
+    shared = cluster_tag(s["name"])
+    for plain in pools:
+        own = [tag for tag in built_in_tags(s, plain) if tag != shared]
+        tags[renamed.get(plain, plain)] = own + tags.get(renamed.get(plain, plain), [])
+    tags["default_values"] = [shared in built_in_tags(s, pools[0]), False]
+    return maps
+
+
+def _pool(pool: Settings, live: Json, *, windows: bool) -> Json:
+    keys = {name: value for name, value in given(pool).items() if name not in OUR_POOL_KEYS} | {"name": live["name"]}
+    for name, unset in (("boot_disk_kms_key", (None, "")), ("logging_variant", ("DEFAULT",))):
+        if pool[name] not in unset:
+            keys[name] = pool[name]
+    if windows:
+        keys["image_type"] = pool["image_type"]
+    if not pool["auto_upgrade"]:
+        keys["version"] = live.get("version")
+    if keys.keys() & fields_of(PoolKubeletArgs).keys():
+        kubelet = dig(live, "config.kubeletConfig", {})
+        keys["cpu_manager_policy"] = kubelet.get("cpuManagerPolicy", "")
+    if pool["total_max_count"] is not None and pool["total_min_count"] is None and "min_count" not in keys:
+        keys["total_min_count"] = 0
+    if pool["strategy"] is None:
+        keys["strategy"] = ""
+    return {name: _as_scalar(value) for name, value in keys.items() if value not in (None, [])}
+
+
+def _as_scalar(value: Any) -> Any:
+    """A pool is a map of one type, so its lists and objects travel as text."""
+    if isinstance(value, list):
+        return ",".join(value)
+    return json.dumps(value) if isinstance(value, dict) else value

@@ -1,0 +1,131 @@
+"""From what each pool's nodes carry to the `node_pools_*` maps: built-ins left out, shared values under `all`."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from steady_gke.data import Json, dig
+from steady_gke.inputs.per_pool import LEGACY_ENDPOINTS, cluster_tag
+from steady_gke.inputs.topics.nodes import CLOUD_PLATFORM, LINUX_ONLY, PER_POOL
+from steady_gke.reconcile.rules import POOL
+
+PATHS = {rule.inputs[0]: rule.path for rule in POOL.rules if rule.inputs[0] in PER_POOL}
+# Keys that GKE, Terraform's provider or steady-gke put there by themselves.
+_NOT_THE_USERS = ("goog-", "steady-gke-", "sandbox.gke.io/", "cloud.google.com/gke-")
+_GKES_TAINTS = ("sandbox.gke.io/", "cloud.google.com/gke-queued", "kubernetes.io/arch", "node.kubernetes.io/os")
+
+Keep = Callable[[str, Any], Any]
+"""Given an input's name and one pool's value for it, returns the part of that value which may be written down."""
+
+
+def users_own(entries: Mapping[str, Any] | None) -> Json:
+    return {key: value for key, value in (entries or {}).items() if not key.startswith(_NOT_THE_USERS)}
+
+
+def is_windows(pool: Json) -> bool:
+    return str(dig(pool, "config.imageType", "")).upper().startswith("WINDOWS")
+
+
+def node_maps(name: str, cluster: Json, pools: Mapping[str, Json], keep: Keep) -> Json:
+    """`pools` are the live ones, by plain name."""
+    values = {
+        key: {pool: _value(key, live) for pool, live in pools.items() if not (key in LINUX_ONLY and is_windows(live))}
+        for key in PER_POOL
+    }
+    legacy = {entries.pop(LEGACY_ENDPOINTS, "true").lower() for entries in _maps(values["node_pools_metadata"])}
+    dropped = {
+        "node_pools_labels": _take_built_ins(name, values["node_pools_labels"]),
+        "node_pools_metadata": _take_built_ins(name, values["node_pools_metadata"]),
+        "node_pools_tags": _take_built_in_tags(name, values["node_pools_tags"]),
+    }
+    found: Json = {"disable_legacy_metadata_endpoints": legacy != {"false"}}
+    if len(dropped["node_pools_metadata"]) == 2:
+        found["enable_default_node_pools_metadata"], dropped["node_pools_metadata"] = False, {}
+    for_gkes_pools = _for_gkes_pools(cluster)
+    for key, by_pool in values.items():
+        entries = _shared({pool: value and keep(key, value) for pool, value in by_pool.items()}, key, for_gkes_pools)
+        if entries := entries | ({"default_values": dropped[key]} if dropped.get(key) else {}):
+            found[key] = entries
+    return found
+
+
+def _maps(by_pool: Json) -> list[Json]:
+    return [entries for entries in by_pool.values() if entries]
+
+
+def _value(key: str, pool: Json) -> Any:
+    value = dig(pool, PATHS[key])
+    if key == "node_pools_taints":
+        own = [taint for taint in value or () if not taint.get("key", "").startswith(_GKES_TAINTS)]
+        return [{"key": each.get("key"), "value": each.get("value", ""), "effect": each.get("effect")} for each in own]
+    if isinstance(value, dict):
+        return users_own(value)
+    return None if isinstance(value, str) and value.endswith("UNSPECIFIED") else value
+
+
+def _take_built_ins(cluster: str, by_pool: Json) -> Json:
+    """A built-in stays on only if every pool has its key. Returns the switches for the others."""
+    off = {}
+    for key in ("cluster_name", "node_pool"):
+        if not all(key in (entries or {}) for entries in by_pool.values()):
+            off[key] = False
+            continue
+        for pool, entries in by_pool.items():
+            if entries[key] == (cluster if key == "cluster_name" else pool):
+                del entries[key]
+    return off
+
+
+def _take_built_in_tags(cluster: str, by_pool: Json) -> list[bool]:
+    switches = []
+    for pattern in ("{}", "{}-{}"):
+        tags = {pool: pattern.format(cluster_tag(cluster), pool) for pool in by_pool}
+        switches.append(all(tag in (by_pool[pool] or ()) for pool, tag in tags.items()))
+        for pool, tag in tags.items() if switches[-1] else ():
+            by_pool[pool] = [each for each in by_pool[pool] if each != tag]
+    return [] if all(switches) else switches
+
+
+def _for_gkes_pools(cluster: Json) -> Json:
+    """Two maps feed auto-provisioning through their `all`."""
+    switches = ("autoscaling.enableNodeAutoprovisioning", "autoscaling.defaultComputeClassConfig.enabled")
+    if not any(dig(cluster, path) for path in (*switches, "autopilot.enabled")):
+        return {}
+    mode = dig(cluster, "nodePoolAutoConfig.linuxNodeConfig.cgroupMode")
+    scopes = dig(cluster, "autoscaling.autoprovisioningNodePoolDefaults.oauthScopes")
+    found = {"node_pools_cgroup_mode": None if str(mode).endswith("UNSPECIFIED") else mode}
+    return found | ({"node_pools_oauth_scopes": scopes} if scopes else {})
+
+
+def _shared(by_pool: Json, key: str, for_gkes_pools: Json) -> Json:
+    is_scopes = key == "node_pools_oauth_scopes"
+    if key in for_gkes_pools and not is_scopes:
+        common = for_gkes_pools[key]
+    elif is_scopes:
+        common = _common([*by_pool.values(), *filter(None, [for_gkes_pools.get(key)])]) or []
+        # `all` has a default, which a pool can only add to.
+        common = (
+            [CLOUD_PLATFORM] if len(by_pool) == 1 and key not in for_gkes_pools and CLOUD_PLATFORM in common else common
+        )
+    else:
+        common = _common(list(by_pool.values())) if len(by_pool) > 1 else None
+    states_all = (by_pool or for_gkes_pools) and common != [CLOUD_PLATFORM] if is_scopes else common
+    own = {pool: rest for pool, value in by_pool.items() if (rest := _without(value, common))}
+    return ({"all": common} if states_all else {}) | own
+
+
+def _common(values: Sequence[Any]) -> Any:
+    if not values or not all(values):
+        return None
+    if isinstance(values[0], dict):
+        return {key: item for key, item in values[0].items() if all(other.get(key) == item for other in values)}
+    if isinstance(values[0], list):
+        return [item for item in values[0] if all(item in other for other in values)]
+    return values[0] if all(other == values[0] for other in values) else None
+
+
+def _without(value: Any, common: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: item for key, item in value.items() if key not in (common or ())}
+    if isinstance(value, list):
+        return [item for item in value if item not in (common or ())]
+    return None if value == common else value

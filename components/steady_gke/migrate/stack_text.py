@@ -1,0 +1,114 @@
+"""Writing a stack's config file so that Pulumi reads back exactly what was meant."""
+
+import os
+import re
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from steady_gke import inputs
+from steady_gke.data import Json
+from steady_gke.errors import InvalidInput, Problem
+from steady_gke.inputs.files import read_text, refusal
+from steady_gke.inputs.stack_file import MAX_BYTES
+from steady_gke.reconcile.rules.paths import put
+
+DEFAULTS, CLUSTERS = "steady-gke:defaults", "steady-gke:clusters"
+# YAML's versions disagree on what else is a number, a date or a boolean.
+_SURELY_TEXT = re.compile(r"(?!(y|n|yes|no|on|off|true|false|null)$)[a-z][\x20-\x7e]*", re.IGNORECASE | re.ASCII)
+_NEVER_SHARED = ("name", "imports", "service_account_name")
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        super().increase_indent(flow, False)
+
+
+def _text(dumper: yaml.SafeDumper, text: str) -> yaml.Node:
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, None if _SURELY_TEXT.fullmatch(text) else '"')
+
+
+def _list(dumper: yaml.SafeDumper, items: list[Any]) -> yaml.Node:
+    words = all(isinstance(item, str | int) and not re.search(r"[:?]", str(item)) for item in items)
+    return dumper.represent_sequence("tag:yaml.org,2002:seq", items, flow_style=words and len(str(items)) < 70)
+
+
+_Dumper.add_representer(str, _text)
+_Dumper.add_representer(list, _list)
+
+
+def _dump(document: Json) -> str:
+    return yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**20)
+
+
+def read_settings(pairs: Sequence[str]) -> Json:
+    """The inputs of `--set KEY=VALUE`. Every scalar stays text, which the inputs convert; so `1.30` keeps its zero."""
+    chosen: Json = {}
+    for pair in pairs:
+        key, equals, text = pair.partition("=")
+        if not equals or not re.fullmatch(r"\w+(\.[\w-]+)*", key.strip()):
+            raise InvalidInput([Problem("--set", f"needs KEY=VALUE, such as readiness=google, but got {pair!r}.")])
+        try:
+            value = yaml.load(text, yaml.BaseLoader) if text.startswith(("[", "{")) else text
+        except (yaml.YAMLError, RecursionError):
+            raise InvalidInput([Problem(f"--set {key}", "starts like a YAML list or map, but is none.")]) from None
+        chosen = put(chosen, key.strip(), {"true": True, "false": False, "null": None}.get(text, value))
+    return chosen
+
+
+def config_of(clusters: Mapping[str, Json]) -> Json:
+    """What all of several clusters have alike goes under the defaults."""
+    first, *others = clusters.values()
+    shared = {
+        name: value
+        for name, value in first.items()
+        if others and name not in _NEVER_SHARED and all(name in each and each[name] == value for each in others)
+    }
+    own = {key: {name: value for name, value in raw.items() if name not in shared} for key, raw in clusters.items()}
+    return ({DEFAULTS: shared} if shared else {}) | {CLUSTERS: own}
+
+
+def refuse_to_overwrite(file: Path) -> None:
+    if file.exists() and "config" in _document(file):
+        raise refusal(file, "has config already. Choose another stack, or pass --force to replace its steady-gke keys.")
+
+
+def _document(file: Path) -> Json:
+    inputs.load_stack_file(file)
+    return yaml.safe_load(read_text(file, MAX_BYTES)) or {}
+
+
+def text_for(file: Path | None, config: Json) -> str:
+    """What else the file holds stays, such as the salt that `pulumi stack init` wrote and the `gcp:` keys."""
+    if file is None or not file.exists():
+        text = _dump({"config": config})
+    elif "config" in (document := _document(file)) or read_text(file, MAX_BYTES).lstrip().startswith("{"):
+        others = {
+            key: value for key, value in (document.get("config") or {}).items() if key not in (DEFAULTS, CLUSTERS)
+        }
+        text = _dump(document | {"config": others | config})
+    else:
+        text = f"{read_text(file, MAX_BYTES).rstrip()}\n{_dump({'config': config})}".lstrip()
+    with tempfile.TemporaryDirectory() as folder:
+        (draft := Path(folder, "draft.yaml")).write_text(text, "utf-8")
+        read = inputs.load_stack_file(draft)
+    if any(read.get(key) != value for key, value in config.items()):
+        message = "would not read back as written. Pulumi takes a map whose only key is `secure` for a secret."
+        raise InvalidInput([Problem("the config", message)])
+    inputs.read_clusters(inputs.read_stack(read.get(DEFAULTS), read[CLUSTERS], Path()))
+    return text
+
+
+def write(file: Path, text: str) -> None:
+    draft = file.with_name(f".{file.name}.{os.getpid()}")
+    try:
+        draft.write_text(text, "utf-8")
+        draft.replace(file.resolve())
+    except OSError as error:
+        raise refusal(file, f"cannot be written: {error.strerror}.") from None

@@ -1,0 +1,65 @@
+"""The stack that clusters move into or out of."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from steady_gke import inputs
+from steady_gke.automation.project import Project
+from steady_gke.automation.reading import Onlooker
+from steady_gke.automation.workspace import Workspace
+from steady_gke.clients.connection import connect, connection_from_config
+from steady_gke.data import Json, has_unknown
+from steady_gke.inputs.files import refusal
+from steady_gke.migrate.stack_text import CLUSTERS, DEFAULTS
+from steady_gke.reconcile.waiting import Run
+
+
+# How long a read goes on through passing errors.
+_READ_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Target:
+    workspace: Workspace
+    stack: str
+    """Without the organisation and the project."""
+    file: Path
+
+    @classmethod
+    def find(cls, folder: Path | None, stack: str | None) -> "Target":
+        workspace, project = Workspace.find(folder, stack), Project.find(folder)
+        name = workspace.stack.rpartition("/")[2]
+        usual = (
+            project.folder / str(project.settings.get("stackConfigDir") or "") / f"Pulumi.{name}{project.file.suffix}"
+        )
+        return cls(workspace, name, project.stack_files().get(name, usual))
+
+    @cached_property
+    def config(self) -> Json:
+        """As the file was at first."""
+        return inputs.load_stack_file(self.file) if self.file.exists() else {}
+
+    def cluster_keys(self) -> set[str]:
+        listed = self.config.get(CLUSTERS)
+        return set(listed) if isinstance(listed, dict) else set()
+
+    def clusters(self) -> dict[str, inputs.Settings]:
+        if not self.cluster_keys():
+            raise refusal(self.file, f"lists no cluster under {CLUSTERS}.")
+        if has_unknown([self.config.get(DEFAULTS), self.config[CLUSTERS]]):
+            raise refusal(self.file, "holds a secret among the clusters' inputs, which would be printed in the clear.")
+        raws = inputs.read_stack(self.config.get(DEFAULTS), self.config[CLUSTERS], self.workspace.folder)
+        return inputs.read_clusters(raws)
+
+    def reading(self) -> Run:
+        """Signs in as the stack will."""
+
+        def setting(key: str) -> str | None:
+            value = self.config.get(f"gcp:{key}")
+            return value if value is None or isinstance(value, str) else json.dumps(value)
+
+        connection = connection_from_config(setting, self.workspace.stack)
+        google = connect(connection, folder=self.workspace.folder, environ=self.workspace.env)
+        return Run(google, Onlooker(), "What is to be moved", _READ_SECONDS, goal="readable")
