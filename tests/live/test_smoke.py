@@ -54,7 +54,8 @@ def test_it_passes_against_the_sandbox(project, start, tmp_path):
     run = start()
     run.wait_for("== Resuming")
     project.cloud.clear_faults()
-    assert "PASSED. Nothing is left." in run.wait(ok=True)
+    result = run.wait(ok=True)
+    assert ("PASSED. Nothing is left." in result, "already exists" in result) == (True, False)
     assert sum(write.path.endswith("/clusters") for write in project.writes()) == 1
     assert (project.cloud.inventory(), stacks_kept(tmp_path)) == (before, [])
 

@@ -107,7 +107,9 @@ def prepare(folder: Path, pulumi: str, arguments: list[str]) -> None:
     register = folder / "selected"
     selected = register.exists() and str(project_file) in register.read_text().splitlines()
     setup = []
-    if stack in files and action != "init":
+    # Which stacks exist is known only of the sandbox's own backend.
+    own_backend = os.environ.get("PULUMI_BACKEND_URL") == (folder / "state").as_uri()
+    if own_backend and stack in files and action != "init":
         if named and stack not in existing:
             setup = ["init", stack, "--no-select"]
         elif not named and not selected:
