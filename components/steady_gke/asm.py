@@ -90,7 +90,8 @@ class Asm(pulumi.ComponentResource):
             "make_feature": s["enable_mesh_feature"] is not False,
         }
         claim = MeshClaim(family, family.name, inputs_, unit=at.unit)
-        own = {"mark": claim.id, "channel": None if management == modes.AUTOMATIC else s["channel"]}
+        channel = None if management == modes.AUTOMATIC else s["channel"]
+        own = {"mark": claim.id, "cluster_mark": at.site.mark, "channel": channel}
         return Mesh(family, family.name, inputs_ | own, unit=at.unit, last=last)
 
     def _write(

@@ -163,7 +163,7 @@ class Cluster(pulumi.ComponentResource, ClusterOutputs):
             reach,
             after=[self._control_plane, *(pool.resource for pool in pools)],
             units=[self._unit, *(pool.unit for pool in pools)],
-            own=in_cluster.OwnCluster(self._claim.id, self._control_plane, self._access),
+            own=in_cluster.OwnCluster(self._claim.id, self._access),
         )
 
     def _attach(self, site: in_cluster.Site) -> tuple[list[pulumi.Resource], list[int]]:

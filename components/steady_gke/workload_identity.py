@@ -66,7 +66,7 @@ class WorkloadIdentity(pulumi.ComponentResource):
         gate = at.prerequisites(requires, needs_api=modes.identity_writes_inside(s))
         # Whatever may refuse comes first, so that a refusal leaves nothing behind.
         lookup = self._look_up(gate)
-        checks = [gate, *filter(None, [lookup])]
+        checks: list[pulumi.Resource] = [gate, *filter(None, [lookup])]
         claims, inside = self._kubernetes_account(checks)
         if s["direct_grants"]:
             assert lookup is not None
@@ -78,9 +78,11 @@ class WorkloadIdentity(pulumi.ComponentResource):
         account = self._google_account(seen)
         project = self._get(lambda plan: plan.project)
         after = [seen_by_iam(at.family, f"{at.family.name}/google-account", account, project) if account else seen]
-        binding = [] if s["direct_grants"] else [self._binding(after)]
-        grants = [self._grant(grant.project, grant.role, member, after) for grant in self._now.grants]
-        self.ready = self._ready([*claims, *binding], [*inside, *after, *grants])
+        binding = [] if s["direct_grants"] else [self._binding(account, after)]
+        grantee = _through(account, member)
+        grants = [self._grant(grant.project, grant.role, grantee, after) for grant in self._now.grants]
+        proven = [*(each.id for each in (*claims, *binding)), *([account.unique_id] if account else [])]
+        self.ready = self._ready(proven, [*inside, *after, *grants])
         self._publish(member, account, lookup)
 
     def _get(self, pick: Callable[[IdentityPlan], T]) -> pulumi.Output[T]:
@@ -150,13 +152,13 @@ class WorkloadIdentity(pulumi.ComponentResource):
             options=imported(self._imports, str(self._now.email), self._now.account_path),
         )
 
-    def _binding(self, after: list[pulumi.Resource]) -> pulumi.CustomResource:
+    def _binding(self, account: pulumi.CustomResource | None, after: list[pulumi.Resource]) -> pulumi.CustomResource:
         return self._at.shared(
             gcp.serviceaccount.IAMMember,
             "binding",
             lambda entry: spell("{}/{}", _plan(entry).email, _plan(entry).workload),
             *after,
-            service_account_id=self._get(lambda plan: plan.account_path),
+            service_account_id=_through(account, self._get(lambda plan: plan.account_path)),
             role=_BINDING_ROLE,
             member=self._get(lambda plan: plan.workload),
             options=kept(self._imports, str(self._now.email)),
@@ -180,7 +182,8 @@ class WorkloadIdentity(pulumi.ComponentResource):
             options=kept(self._imports, str(self._now.email)),
         )
 
-    def _ready(self, verified: list[pulumi.CustomResource], others: list[pulumi.Resource]) -> IdentityReady:
+    def _ready(self, proven: list[pulumi.Output[str]], after: list[pulumi.Resource]) -> IdentityReady:
+        """The exchange is made again when one of `proven` changes."""
         at, s = self._at, self._at.now.settings
         checked = {"verify": s["verify_token_exchange"], "ignore_pools": sorted(s["ignore_pools"])}
 
@@ -198,14 +201,14 @@ class WorkloadIdentity(pulumi.ComponentResource):
             "identity": self._get(
                 lambda plan: {"namespace": plan.namespace, "name": plan.kubernetes_name, "email": plan.email, **checked}
             ),
-            "after": [each.id for each in verified],
+            "after": proven,
             "makes": self._get(lambda plan: accounts(plan, deletes_account, not s["use_existing_k8s_sa"])),
             # An account that another identity of the stack goes on making is not deleted.
             "borrows": self._get(
                 lambda plan: accounts(plan, s["use_existing_gcp_sa"] and plan.email not in declared(), untouched)
             ),
         }
-        opts = at.family.options(*verified, *others)
+        opts = at.family.options(*after)
         return IdentityReady(at.family, at.family.name, inputs_, unit=at.unit, last=True, opts=opts)
 
     def _publish(
@@ -222,6 +225,11 @@ class WorkloadIdentity(pulumi.ComponentResource):
             "member": member,
         }
         self.outputs = self._at.publish(values, self.ready)
+
+
+def _through(account: pulumi.CustomResource | None, value: pulumi.Output[str]) -> pulumi.Output[str]:
+    """An account's grants die with it, and only an input carries its replacement to them."""
+    return value if account is None else pulumi.Output.all(value, account.id).apply(lambda found: found[0])
 
 
 def _makes_namespace(entry: Entry) -> bool:

@@ -141,7 +141,8 @@ class Attachment:
         It is declared once and named after the thing in the cloud. Whichever component asks for it next takes over the
         same resource, where a second one would be "created" and the thing then deleted with the first.
         """
-        plain, options = name(self.now), more.pop("options", {})
+        # Creating first would find the thing there, and then delete it.
+        plain, options = name(self.now), {"delete_before_replace": True, **more.pop("options", {})}
         if plain in declared():
             existing: R = declared()[plain]
             return existing

@@ -101,7 +101,8 @@ class Fleet:
             "manner": self.get(lambda plan: {"register": plan.register, "reuse": plan.reuse}),
         }
         claim = MembershipClaim(family, family.name, inputs, unit=at.unit, opts=family.options(*needs))
-        return Membership(family, family.name, {**inputs, "mark": claim.id}, unit=at.unit, last=last)
+        marks = {"mark": claim.id, "cluster_mark": at.site.mark}
+        return Membership(family, family.name, inputs | marks, unit=at.unit, last=last)
 
     def outputs(self, membership: Membership) -> dict[str, pulumi.Output[Any]]:
         """As in the module, a cluster that is in no fleet gives the name that it would have, and no location."""

@@ -26,6 +26,7 @@ _KEYED = ("data", "labels", "annotations")
 class ObjectClaim(Child, module="steady-gke", name="ObjectClaim"):
     provider_class = ObjectClaimProvider
     mark: pulumi.Output[str]
+    adopted: pulumi.Output[bool]
 
 
 def route_of(route: Json) -> Route:
@@ -69,7 +70,6 @@ class OwnCluster:
     """The resources of a cluster that this component makes."""
 
     mark: pulumi.Output[str]
-    control_plane: pulumi.Resource
     access: Access
 
 
@@ -88,6 +88,10 @@ class Site:
     own: OwnCluster | None = None
     independent: bool = False
     """Nothing in this run can change the cluster first."""
+
+    @property
+    def mark(self) -> pulumi.Output[str] | None:
+        return self.own.mark if self.own else None
 
     def policy(self, *, adopt: bool = False, needs_api: bool = False) -> pulumi.Output[Json]:
         return self.reach.apply(lambda reach: {**reach, "adopt": adopt, "needs_api": needs_api})
@@ -127,15 +131,14 @@ class Site:
         """`now` has the object's structure, and `later` its values."""
         inputs = {
             "cluster_id": self.cluster_id,
-            "cluster_mark": self.own.mark if self.own else None,
+            "cluster_mark": self.mark,
             "policy": self.policy(adopt=adopt, needs_api=True),
             "path": later.apply(lambda wanted: wanted.path),
             "owned": now.owned,
             "fields": [[part, key] for part in _KEYED for key in sorted(now.content.get(part, ()))],
             "need": later.apply(lambda wanted: vars(wanted.need) if wanted.need else None),
         }
-        with_cluster = self.own.control_plane if self.own else None
-        claim = ObjectClaim(family, name, inputs, unit=unit, opts=family.options(*after, deleted_with=with_cluster))
+        claim = ObjectClaim(family, name, inputs, unit=unit, opts=family.options(*after))
 
         content = later.apply(lambda wanted: wanted.content)
         fields: Json = {

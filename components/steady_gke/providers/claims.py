@@ -73,6 +73,8 @@ class ClusterClaimProvider(Claim):
     inputs = ("policy", "digest", "manages", "node_account")
 
     def on_check(self, olds: Json, news: Json, this_run: Json) -> None:
+        if self.can_read(news):
+            BOARD.of(ref_of(news)).declared = True
         if isinstance(news.get("node_account"), dict):
             _accounts_in_use.add(news["node_account"]["urn"])
         super().on_check(olds, news, this_run)

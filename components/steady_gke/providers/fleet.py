@@ -8,6 +8,7 @@ from steady_gke.data import UNKNOWN, Json, has_unknown
 from steady_gke.errors import InvalidInput, Problem
 from steady_gke.providers.access import FollowsCluster
 from steady_gke.providers.base import BOARD, Provider, moved, policy_of, ref_of
+from steady_gke.providers.objects import adoption_is_pending
 from steady_gke.reconcile import marks, membership, mesh, mesh_health
 from steady_gke.reconcile.hub import AUTOMATIC, Hub, short_name
 from steady_gke.reconcile.membership import MembershipSpec
@@ -34,6 +35,9 @@ class InFleet(Provider):
     def on_diff(self, olds: Json, news: Json) -> list[str]:
         replaced = [key for key in ("cluster_id", *self.identifying) if news.get(key) == UNKNOWN]
         return replaced + [key for key in ("cluster", "fleet", *self.identifying) if moved(olds, news, key)]
+
+    def is_there(self, props: Json, cluster: Json) -> bool:
+        return self.on_read(props) is not None
 
     def hub(self, props: Json, timeout: str) -> Hub:
         run = self.run(props, timeout, "deleted" if timeout == "delete" else "ready")
@@ -88,7 +92,7 @@ class MembershipClaimProvider(OfMembership, FleetClaim):
 class MembershipProvider(OfMembership):
     """Its id is the membership's path, which so stays known when a preview updates it; or `none`."""
 
-    inputs = (*MembershipClaimProvider.inputs, "mark")
+    inputs = (*MembershipClaimProvider.inputs, "mark", "cluster_mark")
     identifying = ("mark",)
 
     def on_create(self, props: Json) -> tuple[str, Json]:
@@ -111,7 +115,8 @@ class MembershipProvider(OfMembership):
         return ({}, {}) if same else None
 
     def on_delete(self, id_: str, props: Json) -> None:
-        membership.remove(self.hub(props, "delete"), props["mark"], adopted_too=True)
+        hub = self.hub(props, "delete")
+        membership.remove(hub, props["mark"], adopted_too=not adoption_is_pending(hub.run, props))
 
 
 class OfMesh(InFleet):
@@ -140,7 +145,7 @@ class MeshClaimProvider(OfMesh, FleetClaim):
 class MeshProvider(OfMesh):
     """Its id is the revision's name, which Google fixes when it provisions the mesh."""
 
-    inputs = (*MeshClaimProvider.inputs, "mark", "channel")
+    inputs = (*MeshClaimProvider.inputs, "mark", "cluster_mark", "channel")
     identifying = ("membership_id", "mark")
 
     def on_create(self, props: Json) -> tuple[str, Json]:
@@ -164,7 +169,8 @@ class MeshProvider(OfMesh):
         )
 
     def on_delete(self, id_: str, props: Json) -> None:
-        mesh.remove(self.hub(props, "delete"), mesh_spec(props), props["mark"], adopted_too=True)
+        hub = self.hub(props, "delete")
+        mesh.remove(hub, mesh_spec(props), props["mark"], adopted_too=not adoption_is_pending(hub.run, props))
 
 
 class RevisionReadyProvider(FollowsCluster, OfMesh):

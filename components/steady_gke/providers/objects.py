@@ -8,13 +8,24 @@ from dataclasses import replace
 
 from steady_gke.data import UNKNOWN, Json, has_unknown
 from steady_gke.providers.base import BOARD, Provider, moved, policy_of, ref_of
-from steady_gke.reconcile import marks, objects, ownership
+from steady_gke.reconcile import marks, objects, observe, ownership
 from steady_gke.reconcile.objects import ObjectSpec
+from steady_gke.reconcile.waiting import Run
+
+# The claims whose cluster this run is about to replace.
+_in_replaced_cluster: set[str] = set()
 
 
 def _spec(props: Json) -> ObjectSpec:
     family = props.get("cluster_mark") or ""
     return ObjectSpec(ref_of(props), props["path"], props["owned"], props["fields"], family, policy_of(props))
+
+
+def adoption_is_pending(run: Run, props: Json) -> bool:
+    """An adopted cluster gets its mark last. Until it has, nothing that was adopted with it is ours to delete."""
+    mark = props.get("cluster_mark")
+    live = run.read(lambda: observe.cluster(run.google, ref_of(props), mark)) if mark else None
+    return bool(mark and live and not marks.owns(mark, marks.of_cluster(live)))
 
 
 class ObjectClaimProvider(Provider):
@@ -31,14 +42,15 @@ class ObjectClaimProvider(Provider):
 
     def on_diff(self, olds: Json, news: Json) -> list[str]:
         if news.get("cluster_id") == UNKNOWN:
+            _in_replaced_cluster.add(olds["mark"])
             return ["cluster_id"]
         return [key for key in ("cluster", "path") if moved(olds, news, key)]
 
     def on_create(self, props: Json) -> tuple[str, Json]:
         spec = _spec(props)
-        objects.claim(self.run(props, "create"), spec, BOARD, props.get("need"))
+        adopted = objects.claim(self.run(props, "create"), spec, BOARD, props.get("need"))
         mark = "-".join(filter(None, (spec.family, marks.new())))
-        return mark, {"mark": mark}
+        return mark, {"mark": mark, "adopted": adopted}
 
     def on_update(self, olds: Json, news: Json) -> Json:
         if olds["cluster_id"] != news["cluster_id"]:
@@ -50,4 +62,10 @@ class ObjectClaimProvider(Provider):
         return {}
 
     def on_delete(self, id_: str, props: Json) -> None:
-        objects.release(self.run(props, "delete", "deleted"), _spec(props), BOARD, id_)
+        run, spec = self.run(props, "delete", "deleted"), _spec(props)
+        if props.get("adopted") and adoption_is_pending(run, props):
+            spec = replace(spec, owned=False, fields=())
+        # Pulumi's `deleted_with` would say this, but an older CLI corrupts state when its target is renamed.
+        cluster_goes = id_ in _in_replaced_cluster or (spec.family and not BOARD.of(spec.ref).declared)
+        release = objects.release_if_possible if cluster_goes else objects.release
+        release(run, spec, BOARD, id_)

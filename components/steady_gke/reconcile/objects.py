@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from steady_gke.clients.errors import ClientError
 from steady_gke.clients.google import Google
@@ -44,16 +45,23 @@ def refuse_taken(spec: ObjectSpec, live: Json | None) -> None:
 def peek(google: Google, spec: ObjectSpec) -> Json | None:
     """One try, for a preview. `claim` looks again before anything is written."""
     with suppress(ClientError):
-        cluster = observe.cluster(google, spec.ref)
-        if route := cluster and route_to(cluster, spec.policy.endpoint, spec.policy.proxy):
-            return google.kubernetes(route).find(spec.path)
+        if api := _api(google, spec):
+            return api.find(spec.path)
     return None
 
 
-def claim(run: Run, spec: ObjectSpec, board: Board, need: Json | None = None) -> None:
-    """Wait until the object can be written, and refuse one that is somebody else's."""
+def _api(google: Google, spec: ObjectSpec) -> Kubernetes | None:
+    cluster = observe.cluster(google, spec.ref)
+    route = route_to(cluster, spec.policy.endpoint, spec.policy.proxy) if cluster else None
+    return google.kubernetes(route) if route else None
+
+
+def claim(run: Run, spec: ObjectSpec, board: Board, need: Json | None = None) -> bool:
+    """Wait until the object can be written, and refuse one that is somebody else's. True if it is taken over."""
+    live: Json | None = None
 
     def step(api: Kubernetes) -> Verdict:
+        nonlocal live
         if need and not _is_served(api.find(need["path"])):
             if not need["advice"]:
                 return waiting(f"waiting for Google to create {title(need['path'])}")
@@ -67,26 +75,43 @@ def claim(run: Run, spec: ObjectSpec, board: Board, need: Json | None = None) ->
 
     if not until_inside(run, spec.ref, spec.policy, board, f"reading {title(spec.path)}", step):
         raise run.fail(f"Cluster {spec.ref.name} does not exist in {spec.ref.parent}.", cause=GONE)
+    held = (key in dig(live, part if part == "data" else f"metadata.{part}", {}) for part, key in spec.fields)
+    return live is not None and (spec.owned or any(held))
 
 
 def release(run: Run, spec: ObjectSpec, board: Board, mark: str, *, keep_mark: bool = False) -> None:
     """Delete the object, or only our fields of it, if it still carries `mark`."""
-    ours = [*spec.fields, *(() if keep_mark else (("annotations", key) for key in (MARK_LABEL, *APPLY_ANNOTATIONS)))]
-
-    def step(api: Kubernetes) -> Verdict:
-        live = api.find(spec.path)
-        if live is None or _mark_of(live) != mark:
-            return DONE
-        if dig(live, "metadata.deletionTimestamp"):
-            return waiting(f"waiting for {title(spec.path)} to go", evidence=dig(live, "metadata.finalizers", ()))
-        run.before_write()
-        if spec.owned:
-            api.call("DELETE", spec.path, {"preconditions": {"uid": dig(live, "metadata.uid")}})
-            return AGAIN
-        api.call("PATCH", spec.path, _without(ours, dig(live, "metadata.resourceVersion")))
-        return DONE
-
+    step = partial(_release, run, spec, mark, keep_mark)
     until_inside(run, spec.ref, spec.policy, board, f"removing {title(spec.path)}", step)
+
+
+def release_if_possible(run: Run, spec: ObjectSpec, board: Board, mark: str) -> None:
+    """For a cluster that is deleted next. One that is broken or out of reach must not hold that up."""
+    try:
+        if (api := _api(run.google, spec)) is None:
+            return
+        api.readyz()
+        api.find(spec.path)
+    except ClientError as error:
+        run.warn(f"{run.subject}: {title(spec.path)} is left to go with the cluster ({error}).")
+    else:
+        release(run, spec, board, mark)
+
+
+def _release(run: Run, spec: ObjectSpec, mark: str, keep_mark: bool, api: Kubernetes) -> Verdict:
+    live = api.find(spec.path)
+    if live is None or _mark_of(live) != mark:
+        return DONE
+    if dig(live, "metadata.deletionTimestamp"):
+        return waiting(f"waiting for {title(spec.path)} to go", evidence=dig(live, "metadata.finalizers", ()))
+    run.before_write()
+    if spec.owned:
+        api.call("DELETE", spec.path, {"preconditions": {"uid": dig(live, "metadata.uid")}})
+        return AGAIN
+    marking = () if keep_mark else (MARK_LABEL, *APPLY_ANNOTATIONS)
+    ours = [*spec.fields, *(("annotations", key) for key in marking)]
+    api.call("PATCH", spec.path, _without(ours, dig(live, "metadata.resourceVersion")))
+    return DONE
 
 
 def until_inside(
