@@ -11,6 +11,7 @@ from steady_gke.migrate.state import Resource, without_keys
 
 CLUSTER, POOL = "google_container_cluster", "google_container_node_pool"
 ACCOUNT, GRANT, FIREWALL = "google_service_account", "google_project_iam_member", "google_compute_firewall"
+MEMBERSHIP = "google_gke_hub_membership"
 # These leave nothing in the cloud that would need an owner.
 _STATE_ONLY = re.compile(r"random_\w+|null_resource|time_sleep|terraform_data|google_project_service_identity")
 

@@ -71,10 +71,10 @@ def node_account(run: Run, found: ClusterCall) -> Json:
         return {}
     found.call.take(account)
     live, name, roles = live_account(run, account), email.partition("@")[0], take_roles(found.call, email)
-    display_name = live.get("displayName")
+    display_name = live.get("displayName", "")
     return {
         "service_account_name": name,
-        "service_account_description": live.get("description"),
+        "service_account_description": live.get("description", ""),
         **({} if display_name == name else {"service_account_display_name": display_name}),
         "service_account_roles": roles,
         "imports": [email],

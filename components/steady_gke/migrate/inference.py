@@ -8,12 +8,13 @@ from typing import Any
 
 from steady_gke import desired, inputs
 from steady_gke.data import ClusterRef, Json, dig
+from steady_gke.errors import InvalidInput, Problem
 from steady_gke.inputs.derive import POOL_LISTS
 from steady_gke.inputs.per_pool import cluster_tag
 from steady_gke.inputs.reader import Reader
 from steady_gke.inputs.schema import Shape, fields_of
 from steady_gke.inputs.topics.nodes import PER_POOL
-from steady_gke.inputs.variants import BETA
+from steady_gke.inputs.variants import BETA, NAMES
 from steady_gke.migrate import readings
 from steady_gke.migrate.node_maps import is_windows, node_maps, users_own
 from steady_gke.migrate.search import Search
@@ -27,11 +28,13 @@ _PINNED = (
     *("service_account", "create_service_account", "remove_default_node_pool", "initial_node_count"),
     *("network_tags", "resource_manager_tags", "additional_ip_range_pods", "additional_ip_ranges_config"),
     *("maintenance_exclusions", "enable_k8s_beta_apis", "enable_l4_ilb_subsetting"),
-    *("enable_default_node_pools_metadata", "disable_legacy_metadata_endpoints"),
+    *("enable_default_node_pools_metadata", "disable_legacy_metadata_endpoints", "overrides"),
 )
 _PINNED_IN_POOLS = (
     *("name", "name_suffix", "version", "initial_node_count", "pod_range", "max_pods_per_node", "gpu_driver_version"),
     *("provisioned_iops", "provisioned_throughput", "windows_node_config_os_version"),
+    # A machine type may bring these along, so the planner compares them only when they are asked for.
+    *(name for rule in POOL.fixed if rule.when for name in rule.inputs),
 )
 _ONLY_IN_BETA = ("cloudrun", "enable_pod_security_policy", "enable_secret_sync")
 _FIREWALL_SWITCHES = ("add_cluster_firewall_rules", "add_master_webhook_firewall_rules", "add_shadow_firewall_rules")
@@ -66,6 +69,8 @@ def infer(evidence: Evidence, stack: str) -> Json:
     """The cluster's raw inputs, in the order of the reference."""
     read = readings.of_cluster(evidence.live)
     variant = evidence.chosen.get("module") or _variant(evidence, read)
+    if variant not in NAMES:
+        raise InvalidInput([Problem("--set module", f"must be one of: {', '.join(NAMES)}.")])
     raw = read | _place(evidence) | evidence.known | {"module": variant, "adopt": True}
     raw |= node_maps(evidence.ref.name, evidence.live, evidence.pools, lambda key, value: _fit(evidence, key, value))
     raw |= _respelt(evidence, raw) | _accounts(evidence, raw) | evidence.chosen
@@ -135,6 +140,9 @@ def _respelt(evidence: Evidence, raw: Json) -> Json:
         ),
         "network_tags": [tag for tag in raw.get("network_tags", ()) if tag != implied_tag],
     }
+    if not dig(evidence.live, "maintenancePolicy.window"):
+        # The inputs cannot say "no window", and the planner takes a missing one for a gap in the response.
+        found["overrides"] = {"maintenancePolicy": None}
     if raw.get("network_project_id") == ref.project:
         found["network_project_id"] = ""
     if raw.get("identity_namespace") == f"{ref.project}.svc.id.goog":

@@ -172,6 +172,9 @@ def _evidence(run: Run, found: ClusterCall, live: Json, attached: submodules.Att
     if BOOTSTRAP_POOL in pools:
         known["remove_default_node_pool"] = True
     beta = "google-beta" in found.cluster.provider or bool(known.get("fleet_project_grant_service_agent"))
+    if any(call.find(calls.MEMBERSHIP) for call in attached.calls):
+        # GKE reports a submodule's membership as the cluster's own fleet.
+        live = {key: value for key, value in live.items() if key != "fleet"}
     suffixed = any(pool["name"] != name for name, pool in pools.items())
     return Evidence(ref, live, pools, known, beta=beta, update_variant=suffixed)
 

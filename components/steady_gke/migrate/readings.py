@@ -63,6 +63,12 @@ def last(path: object) -> str:
     return str(path or "").rpartition("/")[2]
 
 
+def _project_in(path: object) -> str:
+    """Empty where Google gives the project's number, which no input takes."""
+    project = str(path).partition("projects/")[2].partition("/")[0]
+    return "" if project.isdigit() else project
+
+
 def _own_range(name: str | None) -> str | None:
     """GKE names the ranges that it makes, and deletes them with the cluster."""
     return None if (name or "").startswith("gke-") and len((name or "").rpartition("-")[2]) == 8 else name
@@ -70,6 +76,8 @@ def _own_range(name: str | None) -> str | None:
 
 def _autoscaling(live: Live) -> Json:
     found = {key: live[path] for key, path in _NAP_KEYS.items()}
+    if live["enableKubernetesAlpha"]:
+        found |= {"auto_repair": False, "auto_upgrade": False}
     for limit in live["autoscaling.resourceLimits"] or ():
         low, high = int(limit.get("minimum", 0)), int(limit.get("maximum", 0))
         if unit := {"cpu": "cpu_cores", "memory": "memory_gb"}.get(limit.get("resourceType")):
@@ -107,7 +115,7 @@ def _encryption(live: Live) -> list[Json]:
 _CLUSTER: dict[str, Reading] = {
     "network": lambda live: last(live["network"]),
     "subnetwork": lambda live: last(live["subnetwork"]),
-    "network_project_id": lambda live: str(live["network"]).partition("projects/")[2].partition("/")[0],
+    "network_project_id": lambda live: _project_in(live["network"]),
     "ip_range_pods": lambda live: _own_range(live["ipAllocationPolicy.clusterSecondaryRangeName"]) or "",
     "ip_range_services": lambda live: _own_range(dig(live.body, "ipAllocationPolicy.servicesSecondaryRangeName")),
     "cluster_ipv4_cidr": lambda live: None if live["ipAllocationPolicy.useIpAliases"] else live["clusterIpv4Cidr"],
@@ -150,6 +158,7 @@ _CLUSTER: dict[str, Reading] = {
     "authenticator_security_group": lambda live: (
         live["authenticatorGroupsConfig.securityGroup"] if live["authenticatorGroupsConfig.enabled"] else None
     ),
+    "fleet_project": lambda live: _project_in(live["fleet.membership"]) or live["fleet.project"],
     "network_policy": lambda live: live["networkPolicy.enabled"],
     "ray_operator_config": lambda live: {
         "enabled": live[f"{_RAY}.enabled"],
@@ -194,6 +203,7 @@ _POOL: dict[str, Reading] = {
     "pod_range": lambda live: _own_range(live["networkConfig.podRange"]),
     "boot_disk_kms_key": lambda live: live["config.bootDiskKmsKey"] or "null",
     "sandbox_enabled": lambda live: bool(live["config.sandboxConfig.type"]),
+    "consume_reservation_type": lambda live: dig(live.body, "config.reservationAffinity.consumeReservationType"),
     "node_affinity": _first("config.soleTenantConfig.nodeAffinities"),
     "secondary_boot_disk": _first("config.secondaryBootDisks", "diskImage"),
     "secondary_boot_disk_mode": _first("config.secondaryBootDisks", "mode"),

@@ -7,6 +7,7 @@ from typing import Any
 from steady_gke.data import Json
 from steady_gke.errors import InvalidInput
 from steady_gke.inputs.schema import Shape
+from steady_gke.inputs.variants import AUTOPILOT
 from steady_gke.reconcile.rules import Change
 from steady_gke.reconcile.rules.paths import drop, put
 from steady_gke.reconcile.rules.table import Table
@@ -43,11 +44,14 @@ class Search:
             if raw == before:
                 break
         reported = {rule.path for rule in self.table.rules if rule.stated(self.live) is not None}
+        # Autopilot decides for itself whatever only Standard has an input for.
+        theirs = {name for name, shape in self.shapes.items() if self.variant in AUTOPILOT - shape.spec.only}
+        reported -= {rule.path for rule in self.table.rules if theirs.issuperset(rule.inputs)}
         real = {change.path for change in self.table.differences(self.build(raw), set(), self.live, self.cluster)}
         for path, change in list(gaps.items()):
             worth_it = path in gaps and path in reported | real and "[" not in path
             if worth_it and not set(change.inputs) & set(self.chosen):
-                more = put(raw, f"overrides.{path}", "" if change.before is None else change.before)
+                more = put(raw, f"overrides.{path}", change.before)
                 left = self._gaps_if_valid(more)
                 if left is not None and left.keys() < gaps.keys():
                     raw, gaps = more, left

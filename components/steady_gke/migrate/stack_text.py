@@ -13,6 +13,8 @@ from steady_gke import inputs
 from steady_gke.data import Json
 from steady_gke.errors import InvalidInput, Problem
 from steady_gke.inputs.files import read_text, refusal
+from steady_gke.inputs.scalars import did_you_mean
+from steady_gke.inputs.schema import fields_of
 from steady_gke.inputs.stack_file import MAX_BYTES
 from steady_gke.reconcile.rules.paths import put
 
@@ -59,6 +61,9 @@ def read_settings(pairs: Sequence[str]) -> Json:
         except (yaml.YAMLError, RecursionError):
             raise InvalidInput([Problem(f"--set {key}", "starts like a YAML list or map, but is none.")]) from None
         chosen = put(chosen, key.strip(), {"true": True, "false": False, "null": None}.get(text, value))
+    shapes = fields_of(inputs.ClusterArgs)
+    if strays := [key for key in chosen if key not in shapes]:
+        raise InvalidInput(Problem(f"--set {key}", f"is not an input.{did_you_mean(key, shapes)}") for key in strays)
     return chosen
 
 

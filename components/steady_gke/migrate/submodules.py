@@ -7,16 +7,16 @@ from dataclasses import dataclass, field
 
 from steady_gke.data import ClusterRef, Json, dig
 from steady_gke.migrate import companions
-from steady_gke.migrate.calls import ACCOUNT, GRANT, ClusterCall, ModuleCall, by_module, call_of
+from steady_gke.migrate.calls import ACCOUNT, GRANT, MEMBERSHIP, ClusterCall, ModuleCall, by_module, call_of
 from steady_gke.migrate.state import Resource, texts_in
 from steady_gke.reconcile.waiting import Run
 
-_BINDING, _MEMBERSHIP = "google_service_account_iam_member", "google_gke_hub_membership"
+_BINDING = "google_service_account_iam_member"
 _FEATURE, _MESH_SETTING = "google_gke_hub_feature", "google_gke_hub_feature_membership"
 _KUBERNETES_ACCOUNT, _NAMESPACE = r"kubernetes_service_account(_v1)?", r"kubernetes_namespace(_v1)?"
 # A module that holds anything else is the user's own, and stays in Terraform.
 _IDENTITY_TYPES = "|".join((_BINDING, ACCOUNT, GRANT, _KUBERNETES_ACCOUNT))
-_FLEET_TYPES = "|".join((_MEMBERSHIP, _FEATURE, _MESH_SETTING, GRANT, _NAMESPACE, companions.CONFIG_MAP))
+_FLEET_TYPES = "|".join((MEMBERSHIP, _FEATURE, _MESH_SETTING, GRANT, _NAMESPACE, companions.CONFIG_MAP))
 _WORKLOAD = re.compile(r"serviceAccount:(.+\.svc\.id\.goog)\[(.+)/(.+)\]")
 _REVISION = re.compile(r"create_cpr\.sh \S+ (\w+) (true|false) (true|false)")
 
@@ -42,7 +42,7 @@ def attach(
             fitting = [
                 each for each in clusters if dig(lives[each.ref], "workloadIdentityConfig.workloadPool") == workload[1]
             ]
-        elif _holds_only(call, _FLEET_TYPES) and (call.find(_MEMBERSHIP) or _options(call)):
+        elif _holds_only(call, _FLEET_TYPES) and (call.find(MEMBERSHIP) or _options(call)):
             fitting = list(clusters)
         else:
             continue
@@ -53,7 +53,7 @@ def attach(
         if workload:
             _add_identity(run, call, workload, ref, lives[ref], found)
         else:
-            is_mesh = _options(call) or call.find(_FEATURE) or not call.find(_MEMBERSHIP)[0].get("authority")
+            is_mesh = _options(call) or call.find(_FEATURE) or not call.find(MEMBERSHIP)[0].get("authority")
             key = "asm" if is_mesh else "fleet_membership"
             if key in found.inputs:
                 notes.append(f"{module} stays in Terraform: cluster {ref.name} has another {key} already.")
@@ -80,7 +80,7 @@ def _commands(call: ModuleCall) -> str:
 
 
 def _cluster_of(call: ModuleCall, clusters: Sequence[ClusterCall]) -> ClusterRef | None:
-    if links := [each.text("endpoint.gke_cluster.resource_link") for each in call.find(_MEMBERSHIP)]:
+    if links := [each.text("endpoint.gke_cluster.resource_link") for each in call.find(MEMBERSHIP)]:
         return next(
             (each.ref for each in clusters if links[0].replace("/zones/", "/locations/").endswith(each.ref.path)), None
         )
@@ -137,7 +137,7 @@ def _add_identity(
 
 
 def _membership(call: ModuleCall, ref: ClusterRef, usual_name: str) -> Json:
-    membership = next(iter(call.find(_MEMBERSHIP)), None)
+    membership = next(iter(call.find(MEMBERSHIP)), None)
     if membership is None:
         return {"enable_fleet_registration": False}
     call.take(membership)

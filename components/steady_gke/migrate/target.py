@@ -15,7 +15,6 @@ from steady_gke.inputs.files import refusal
 from steady_gke.migrate.stack_text import CLUSTERS, DEFAULTS
 from steady_gke.reconcile.waiting import Run
 
-
 # How long a read goes on through passing errors.
 _READ_SECONDS = 60
 

@@ -19,6 +19,7 @@ _ENDPOINTS = {
     "CONTAINER": "container/v1beta1",
     "COMPUTE": "compute/v1",
     "IAM": "iam/v1",
+    "IAM_BETA": "iam/v1",  # Where Terraform's provider makes service accounts.
     "IAM_CREDENTIALS": "iamcredentials/v1",
     "RESOURCE_MANAGER": "resourcemanager/v1",
     "SERVICE_USAGE": "serviceusage/v1",

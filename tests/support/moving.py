@@ -1,0 +1,67 @@
+"""The recorded Terraform states, and the clouds that they describe."""
+
+import json
+
+from steady_gke import desired, inputs
+from steady_gke.migrate import move
+from steady_gke.migrate.state import read_state
+from steady_gke.reconcile.waiting import Run
+from support.parity_requests import FOLDER, Case
+from support.simulation import Simulation
+
+RECORDED = ("three-pools", "private-firewalls")
+
+
+def world_of(name):
+    case = Case(name)
+    return {**case.file("world.json"), "live": case.file("live.json")}
+
+
+def state_path(name):
+    return FOLDER / name / "terraform.tfstate"
+
+
+def plan_of(key, raw):
+    return desired.cluster_plan(inputs.read_cluster({"name": key, **raw}), stack="dev")
+
+
+class QuietHost:
+    def __init__(self, clock):
+        self.now, self.sleep = clock.now, clock.sleep
+        self.cancelled = self.confirm_alive = lambda: False
+        self.progress = self.warn = lambda text: None
+
+
+def run_in(simulation):
+    return Run(simulation.google, QuietHost(simulation.clock), "The move", 3600)
+
+
+class Recorded:
+    """A recorded state and its cloud. Tests edit `.state` and `.live` before `.move()`."""
+
+    def __init__(self, name, folder):
+        self.name, self.file = name, folder / "state.json"
+        self.state = json.loads(state_path(name).read_text())
+        self.world = world_of(name)
+        self.live = self.world["live"]
+        (self.cluster,) = self.live["clusters"].values()
+        self.simulation = None
+
+    def blocks(self, type_):
+        return [block for block in self.state["resources"] if block["type"] == type_ and block["mode"] == "managed"]
+
+    def add(self, module, type_, name="main", **attributes):
+        block = {"module": module, "mode": "managed", "type": type_, "name": name, "provider": "provider.any"}
+        self.state["resources"].append({**block, "instances": [{"attributes": attributes}]})
+
+    def start(self):
+        self.simulation = self.simulation or Simulation(self.world)
+        return self.simulation
+
+    def move(self, document=None, chosen=None, **options):
+        self.file.write_text(json.dumps(document or self.state))
+        simulation = self.start()
+        before = len(simulation.writes(attempts=True))
+        found = move.from_terraform(run_in(simulation), read_state(self.file), "state", "dev", chosen or {}, **options)
+        assert len(simulation.writes(attempts=True)) == before
+        return found

@@ -1,0 +1,153 @@
+"""The files that a migration reads and writes."""
+
+import json
+
+import pytest
+import yaml
+from click.testing import CliRunner
+
+from steady_gke import inputs
+from steady_gke.cli import main
+from steady_gke.errors import InvalidInput
+from steady_gke.migrate import calls, hcl, stack_text, state
+from support.input_samples import BASE
+from support.moving import state_path
+
+STATE = state_path("three-pools").read_text()
+TEXTS = [
+    "1.30",
+    "05:00",
+    "010",
+    "1e3",
+    "no",
+    "null",
+    "2030-01-05",
+    'a "b" \\n',
+    "${x} %{if}",
+    "$${x}",
+    "a\nb: c",
+    " é ",
+    "#x",
+]
+
+
+def read(tmp_path, content):
+    (file := tmp_path / "state").write_bytes(content if isinstance(content, bytes) else content.encode())
+    return state.read_state(file)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
+def test_a_state_as_powershell_saves_it(tmp_path, encoding):
+    saved = read(tmp_path, STATE.replace("\n", "\r\n").encode(encoding))
+
+    assert list(map(vars, saved)) == list(map(vars, read(tmp_path, STATE)))
+    assert 'module.gke.google_container_node_pool.pools["web"]' in [each.address for each in saved]
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("", "is empty"),
+        (STATE[:5000], "cut short"),
+        ('module "gke" {}', "not a Terraform state"),
+        ('{"version": 3, "deployment": {}}', "not a Terraform state"),
+        ("[1]", "not a Terraform state"),
+        ('{"version": 3, "lineage": "x", "modules": []}', "format 4"),
+        ('{"version": 3, "backend": {"type": "gcs"}}', "terraform state pull"),
+        ('{"format_version": "1.2", "planned_values": {}}', "is a plan"),
+        ('{"format_version": "2.0"}', "not supported"),
+        ('{"encrypted_data": "x"}', "is encrypted"),
+        ('{"version": 4, "lineage": "x", "resources": [7]}', "not laid out"),
+        (STATE.replace('"module.gke"', '"module.gke }"'), "not laid out"),
+        ('{"a":' * 100_000, "not laid out"),
+        ('{"format_version": "1.0"}', "holds no google_container_cluster"),
+    ],
+    ids=lambda value: value[:24],
+)
+def test_a_bad_state_is_refused_in_words(tmp_path, content, words):
+    with pytest.raises(InvalidInput, match=words):
+        calls.cluster_calls(read(tmp_path, content), "state")
+
+
+def test_a_state_past_the_limit_is_refused(tmp_path):
+    with (file := tmp_path / "state").open("wb") as opened:
+        opened.truncate(state.MAX_BYTES + 1)
+
+    with pytest.raises(InvalidInput, match="larger than the limit"):
+        state.read_state(file)
+
+
+def config_with(**more):
+    return stack_text.config_of({"shop": {**BASE, **more}})
+
+
+def test_text_stays_text_in_yaml(tmp_path):
+    config = config_with(node_pools_metadata={"all": {f"{index:02}": text for index, text in enumerate(TEXTS)}})
+
+    stack_text.write(file := tmp_path / "Pulumi.dev.yaml", stack_text.text_for(file, config))
+
+    assert inputs.load_stack_file(file) == yaml.safe_load(file.read_text())["config"] == config
+
+
+def test_a_map_that_pulumi_would_take_for_a_secret_is_refused():
+    with pytest.raises(InvalidInput, match="secure"):
+        stack_text.text_for(None, config_with(cluster_resource_labels={"secure": "yes"}))
+
+
+@pytest.mark.parametrize(
+    ("text", "written"),
+    [
+        ("${a} %{b}", "$${a} %%{b}"),
+        ("$${a}", "\\u0024$${a}"),
+        ('"\\\n\x01', '\\"\\\\\\n\\u0001'),
+        ("5% of $1", "5% of $1"),
+    ],
+)
+def test_text_stays_text_in_hcl(text, written):
+    assert hcl.expression({text: text, "for": 1}) == f'{{\n  "{written}" = "{written}"\n  "for" = 1\n}}'
+
+
+def test_a_stack_file_keeps_what_else_it_holds(tmp_path):
+    (file := tmp_path / "Pulumi.dev.yaml").write_text("# Ours\nencryptionsalt: v1:abc")
+    stack_text.refuse_to_overwrite(file)
+    assert stack_text.text_for(file, config_with()).startswith("# Ours\nencryptionsalt: v1:abc\nconfig:\n")
+
+    others = {"gcp:accessToken": {"secure": "v1:x"}, "gcp:project": "p"}
+    file.write_text(json.dumps({"config": {**others, stack_text.DEFAULTS: {"spot": True}}}))
+    assert yaml.safe_load(stack_text.text_for(file, config_with())) == {"config": others | config_with()}
+
+
+def test_settings_of_the_command_line():
+    pairs = ["kubernetes_version=1.30", "timeouts.create=90m", "zones=[a, 010]", "adopt=true", "description=a=b: c"]
+
+    assert stack_text.read_settings(pairs) == {
+        "kubernetes_version": "1.30",
+        "timeouts": {"create": "90m"},
+        "zones": ["a", "010"],
+        "adopt": True,
+        "description": "a=b: c",
+    }
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["from-terraform", str(state_path("three-pools")), "-s", "dev"], "has config already"),
+        (["from-terraform", "absent.tfstate", "-s", "new"], "cannot be read"),
+        (["from-cluster", "a/b/c", "-s", "../new"], "not a stack's name"),
+        (["from-cluster", "a/b/c", "-s", "new", "--set", "spot"], "needs KEY=VALUE"),
+        (["from-cluster", "a/b/c", "-s", "new", "--set", "readines=none"], "readiness"),
+        (["from-cluster", "shop", "-s", "new"], "must look like"),
+        (["to-terraform", "-s", "dev"], "lists no cluster"),
+    ],
+)
+def test_the_command_refuses_before_it_signs_in(tmp_path, monkeypatch, arguments, words):
+    monkeypatch.setattr("steady_gke.migrate.target.connect", None)
+    files = {"Pulumi.yaml": "name: p\nruntime: python\n", "Pulumi.dev.yaml": "config:\n  gcp:project: p\n"}
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+
+    result = CliRunner().invoke(main, ["migrate", *arguments, "-C", str(tmp_path)])
+
+    assert (result.exit_code, words in result.output) == (2, True), result.output
+    assert {file.name: file.read_text() for file in tmp_path.iterdir()} == files
