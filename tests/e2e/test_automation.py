@@ -4,9 +4,11 @@ import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import pulumi
 import pytest
+from pulumi import automation as auto
 
-from steady_gke import automation
+from steady_gke import Cluster, automation
 from steady_gke.automation import Progress, Step
 from support.fleet import LEAN, enter, one_cluster
 
@@ -98,6 +100,21 @@ def test_the_commands(project):
         assert gate.code == 3
     assert (len(project.writes()), project.state()) == (writes, state)
 
+    (project.path / "Pulumi.other.yaml").write_text("config: {}")
+    assert [each["stack"] for each in project.cli("validate", "--json").json()["stacks"]] == ["dev"]
+
     automation.Stack.in_folder(project.path, env=project.env).refresh()
     (plane,) = (each for each in project.state() if each["type"].endswith("ControlPlane"))
     assert plane["outputs"]["drift"] == ['resourceLabels[env]: "by-hand" -> "test"']
+
+
+def test_the_components_work_in_a_callers_inline_program(project, monkeypatch):
+    def program():
+        pulumi.export("endpoint", Cluster("shop", LEAN).endpoint)
+
+    enter(project, monkeypatch)
+    options = auto.LocalWorkspaceOptions(env_vars=automation.environment())
+    made = auto.create_or_select_stack("dev", "shops", program, opts=options).up(parallel=1024)
+    assert made.outputs["endpoint"].value == project.cloud.cluster("shop")["endpoint"]
+    (cluster,) = automation.Stack("dev", {"clusters": {}}, project="shops").status().clusters
+    assert (cluster.name, cluster.state) == ("shop", "ready")

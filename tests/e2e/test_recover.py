@@ -1,9 +1,11 @@
 """SIGKILL, then `steady-gke recover`, then `up` or `destroy`."""
 
+import contextlib
 import json
 import shutil
 import time
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -29,17 +31,26 @@ def hold(project, verb, fault):
     return run
 
 
+def await_exit(run, module):
+    def lives(pid):
+        with contextlib.suppress(OSError):
+            return module.encode() in Path(f"/proc/{pid}/cmdline").read_bytes()
+
+    deadline = time.monotonic() + PATIENCE
+    while any(map(lives, run.processes())):
+        assert time.monotonic() < deadline, f"{module} outlives its CLI"
+        time.sleep(0.05)
+
+
 def kill(project, run):
-    """Kills the CLI alone. Its plugins get their answer, and must then end without another write of ours."""
+    """Kills the CLI alone. Our provider then gets its answer, and must end by itself without another write."""
     run.kill()
+    await_exit(run, "sandbox.plugins.gcp")
     before = len(project.writes())
     project.cloud.clear_faults()
     project.cloud.release()
-    deadline = time.monotonic() + PATIENCE
-    while run.processes():
-        assert time.monotonic() < deadline, "a plugin outlives its CLI"
-        time.sleep(0.1)
-    assert [each.path for each in project.writes()[before:] if each.service == "container"] == []
+    await_exit(run, "pulumi.dynamic")
+    assert project.writes()[before:] == []
 
 
 def stack_of(project):
@@ -80,7 +91,7 @@ def test_a_kill_after_each_write_of_a_create(tmp_path, thrifty_environ):
             kill(project, hold(project, "up", "hold:write=1"))
             imported |= {each.subject.split()[0] for each in recover(project).repairs if each.action == "imported"}
             writes += project.writes()
-            complete = counts(project) == MADE and writes[-1].path.endswith("/nodePools")
+            complete = len(writes) == WRITES
         assert_destroy_leaves_nothing(root, thrifty_environ)
         if complete:
             break

@@ -10,6 +10,8 @@ from steady_gke import automation
 from steady_gke.automation import Message, Result, Stack, Step, in_waves, rollout
 from steady_gke.automation.errors import from_engine
 from steady_gke.automation.sources import backend_url
+from steady_gke.automation.state import State
+from steady_gke.automation.status import of_clusters
 from steady_gke.errors import Diagnosis, Kind
 from support.fleet import LEAN
 
@@ -163,6 +165,20 @@ def test_nothing_starts_after_a_failure_but_a_preview_goes_on(ups):
 def test_a_bad_config_in_the_last_wave_stops_the_first(ups):
     halted = rollout([stacks("a"), [Stack("b", {})]])
     assert (ups, type(halted.errors["b"])) == ([], automation.InvalidInput)
+
+
+def test_a_stopped_rollout_does_not_pass_for_a_finished_one(ups):
+    stop = threading.Event()
+    ups.during = stop.set
+    with pytest.raises(automation.Interrupted):
+        rollout([stacks("a"), stacks("b")], stop=stop).raise_on_failure()
+    assert ups == ["a"]
+
+
+def test_a_cluster_that_preflight_refused_is_not_ready():
+    component = {"urn": "urn:pulumi:dev::p::steady-gke:index:Cluster::shop", "type": "steady-gke:index:Cluster"}
+    (cluster,) = of_clusters(State({"deployment": {"resources": [component]}}), None, at_work=False)
+    assert (cluster.name, cluster.state, cluster.unfinished) == ("shop", "missing", True)
 
 
 def test_a_stack_cannot_be_in_a_rollout_twice(ups):

@@ -6,6 +6,7 @@ import shlex
 import subprocess
 import sys
 
+import click
 import jsonschema
 import pytest
 import yaml
@@ -101,6 +102,6 @@ def test_the_live_table_shows_each_stack_and_keeps_text_as_text(monkeypatch, cap
     with FleetTable([["canary"], ["north"]]) as table:
         table.see("canary", Outcome("canary", 1, "running"))
         table.see("canary", Progress("urn:pulumi:s::p::t::shop", "2 of 3 nodes [/Ready]"))
-    screen = capsys.readouterr().err
+    screen = click.unstyle(capsys.readouterr().err)
     assert re.search(r"1 +canary +running +\w+ +shop: 2 of 3 nodes \[/Ready\]", screen)
     assert re.search(r"2 +north +not started", screen)

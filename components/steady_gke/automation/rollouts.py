@@ -9,8 +9,9 @@ from functools import partial
 from typing import Literal, TypeVar
 
 from steady_gke.automation.changes import Disruption, Event, Result
-from steady_gke.automation.errors import StackError, invalid
+from steady_gke.automation.errors import Interrupted, StackError, invalid
 from steady_gke.automation.stack import Stack
+from steady_gke.errors import Diagnosis, Kind
 
 T = TypeVar("T")
 
@@ -48,6 +49,8 @@ class Rollout:
         for stack, error in self.errors.items():
             error.add_note(f"The rollout failed at {stack}.")
             raise error
+        if not self.ok:
+            raise Interrupted(Diagnosis(Kind.INTERRUPTED, "The rollout was stopped.", rerun_helps=True))
 
 
 def in_waves(stacks: Iterable[T], *sizes: int) -> list[list[T]]:

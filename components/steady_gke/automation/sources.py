@@ -12,7 +12,7 @@ from typing import Any
 import yaml
 
 from steady_gke import inputs
-from steady_gke.automation.errors import invalid
+from steady_gke.automation.errors import StackError, invalid
 from steady_gke.automation.project import Project
 from steady_gke.automation.state import State
 from steady_gke.automation.workspace import Workspace, environment
@@ -103,7 +103,13 @@ class InFolder:
 
 def _create(workspace: Workspace, secrets_provider: str | None = None) -> State:
     provider = [f"--secrets-provider={secrets_provider}"] if secrets_provider else []
-    workspace.pulumi("stack", "init", "--no-select", *provider)
+    try:
+        workspace.pulumi("stack", "init", "--no-select", *provider)
+    except StackError as error:
+        # Another call got there first.
+        if "already exists" not in error.summary:
+            raise
+        return workspace.export()
     return State({})
 
 

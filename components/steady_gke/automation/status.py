@@ -88,7 +88,12 @@ def of_clusters(state: State, google: Google, *, at_work: bool) -> tuple[Cluster
     for resource in state.resources:
         if resource.kind and resource.is_standing:
             groups[resource.cluster].append(resource)
-    return tuple(side_by_side(partial(_of_cluster, google, state, at_work), groups.values()))
+    begun = side_by_side(partial(_of_cluster, google, state, at_work), groups.values())
+    # A cluster that preflight refused has nothing in state that says where it was to be.
+    parents = {each.raw["parent"] for group in groups.values() for each in group}
+    unbegun = [each for each in state.resources if each.type == "steady-gke:index:Cluster" and each.urn not in parents]
+    nothing = Part("control plane", "waiting" if at_work else "missing", "nothing of it has been made")
+    return (*begun, *(ClusterStatus(each.name, "", "", (nothing,), unfinished=True) for each in unbegun))
 
 
 def _of_cluster(google: Google, state: State, at_work: bool, resources: list[Resource]) -> ClusterStatus:

@@ -39,7 +39,8 @@ def command(stack: str | None, check: bool, folder: Path | None, as_json: bool) 
 def _lines(status: "Status") -> Iterator[str]:
     yield f"Stack {status.stack}: {'; '.join(map(str, status.locks or ())) or status.activity}"
     for cluster in status.clusters:
-        yield f"\nCluster {cluster.name} ({cluster.project}, {cluster.location}): {_state(cluster.state)}"
+        place = f" ({cluster.project}, {cluster.location})" if cluster.project else ""
+        yield f"\nCluster {cluster.name}{place}: {_state(cluster.state)}"
         for part in cluster.parts:
             yield from _part_lines(part)
     if not status.clusters:
