@@ -173,6 +173,14 @@ NodePool("own", {"project_id": "acme-demo", "location": cluster.location, "clust
     assert_state_is_true(running)
 
 
+def test_naming_the_clusters_own_project_for_the_registry_revokes_nothing(running):
+    for projects in ([], ["acme-demo", "acme-images"]):
+        running.configure({"shop": SHOP | {"grant_registry_access": True, "registry_project_ids": projects}})
+        running.cloud.log.clear()
+        running.up()
+    assert {write.split("/")[-1] for write in all_writes(running)} == {"acme-images:setIamPolicy"}
+
+
 class TestProtection:
     @pytest.fixture(scope="class")
     @staticmethod

@@ -324,11 +324,6 @@ class TestReach:
         stack = Stack(faults=["unreachable-endpoint:which=all"], timeouts={"create": "20m"})
         assert "not ready after 20m" in failure(stack.cluster).summary
 
-    def test_kube_dns_is_waited_for(self):
-        stack = Stack(faults=["late-kube-dns:seconds=900"]).up()
-        stack.ready(objects=["/api/v1/namespaces/kube-system/configmaps/kube-dns"], needs_api=True)
-        assert stack.sim.clock.elapsed >= 900
-
 
 @pytest.mark.parametrize("seed", range(12))
 def test_no_missing_field_crashes_a_run_or_causes_a_delete(seed):

@@ -138,9 +138,9 @@ class Stack:
         self.recorded_pools[name] = live, spec.body
         return live
 
-    def ready(self, objects=(), **policy):
+    def ready(self, **policy):
         run, chosen = self.run("Cluster shop", "create"), replace(self.policy, **policy)
-        return await_cluster(run, self.plan.ref, chosen, self.board, mark=self.mark, objects=objects)
+        return await_cluster(run, self.plan.ref, chosen, self.board, self.mark)
 
     def up(self):
         self.board = Board()

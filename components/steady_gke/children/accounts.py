@@ -50,9 +50,21 @@ def node_account(family: Family, args: Arguments[Planned], after: pulumi.Resourc
     seen = seen_by_iam(family, f"{family.name}/node-account", account, project)
 
     def grant(each: Grant) -> pulumi.Resource:
+        """Naming the cluster's own project must not make it another resource: the old one's delete would revoke it."""
+
+        def identity(planned: Planned) -> str:
+            parts = (_field(planned, "email"), each.project or planned.place["project"], each.role)
+            return UNKNOWN if UNKNOWN in parts else "/".join(parts)
+
+        def other_spelling(own: str) -> pulumi.Alias:
+            spelt = {None: f"{own}/", own: ""}.get(each.project, f"{each.project}/unchanged/")
+            return pulumi.Alias(name=f"{family.name}/{spelt}{each.role}")
+
         what = "/".join(filter(None, (each.project, each.role)))
-        resolved = email.apply(lambda known: UNKNOWN if known == UNKNOWN else f"{known}/{what}")
-        name, aliases = family.named_by_cloud(what, None if plain == UNKNOWN else f"{plain}/{what}", resolved)
+        name, aliases = family.named_by_cloud(
+            what, None if plain == UNKNOWN else identity(args.now), args.get(identity)
+        )
+        aliases.append(project.apply(other_spelling))
         return gcp.projects.IAMMember(
             name,
             project=each.project or project,

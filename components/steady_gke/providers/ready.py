@@ -10,18 +10,18 @@ _NOT_STORED = ("nodePools", "nodeConfig", "instanceGroupUrls", "masterAuth", "re
 
 
 class ReadyProvider(FollowsCluster):
-    """Checks again whenever `after` changes. `objects` are Kubernetes paths that must exist.
+    """Checks again whenever `after` changes.
 
     The output `live` is the cluster as it was then. A refresh leaves it alone, or every auto-upgrade would be a diff.
     """
 
-    inputs = ("cluster_id", "policy", "mark", "after", "objects")
+    inputs = ("cluster_id", "policy", "mark", "after")
 
     def on_create(self, props: Json) -> tuple[str, Json]:
         return ref_of(props).path, self._await(props, "create")
 
     def on_update(self, olds: Json, news: Json) -> Json:
-        unchanged = all(olds.get(key) == news.get(key) for key in ("cluster_id", "after", "objects"))
+        unchanged = all(olds.get(key) == news.get(key) for key in ("cluster_id", "after"))
         return {} if unchanged else self._await(news, "update")
 
     def on_read(self, props: Json) -> tuple[Json, Json] | None:
@@ -29,8 +29,6 @@ class ReadyProvider(FollowsCluster):
 
     def _await(self, props: Json, timeout: str) -> Json:
         run, policy = self.run(props, timeout), policy_of(props)
-        live = await_cluster(
-            run, ref_of(props), policy, BOARD, mark=props.get("mark"), objects=props.get("objects", ())
-        )
+        live = await_cluster(run, ref_of(props), policy, BOARD, props["mark"])
         kept = {key: value for key, value in live.items() if key not in _NOT_STORED}
         return {"live": kept | {"masterAuth": {"clusterCaCertificate": dig(live, "masterAuth.clusterCaCertificate")}}}

@@ -1,21 +1,17 @@
-"""The last word on a cluster: it runs, its API answers, and what others need inside it is there."""
-
-from collections.abc import Sequence
+"""The last word on a cluster: it runs, and its API answers."""
 
 from steady_gke.data import ClusterRef, Json
 from steady_gke.reconcile import marks, observe
-from steady_gke.reconcile.board import Board
+from steady_gke.reconcile.board import Board, ClusterNotes
 from steady_gke.reconcile.checks import GONE, cluster_running
 from steady_gke.reconcile.operations import Operations, errors_of
 from steady_gke.reconcile.probe import Probe
 from steady_gke.reconcile.specs import Policy
-from steady_gke.reconcile.waiting import DONE, Run, Verdict, waiting
+from steady_gke.reconcile.waiting import DONE, Run, Verdict
 
 
-def await_cluster(
-    run: Run, ref: ClusterRef, policy: Policy, board: Board, *, mark: str | None = None, objects: Sequence[str] = ()
-) -> Json:
-    """Wait until the cluster is usable and holds `objects` (Kubernetes paths). With `mark`, complete an adoption."""
+def await_cluster(run: Run, ref: ClusterRef, policy: Policy, board: Board, mark: str | None = None) -> Json:
+    """Wait until the cluster is usable. With `mark`, complete an adoption."""
     probe = Probe(run, policy, board.of(ref))
     operations = Operations(run, ref, policy)
     live: Json = {}
@@ -25,13 +21,7 @@ def await_cluster(
             run.warn(f"{run.subject}: skipped every readiness check, because readiness is none.")
             return DONE
         running = cluster_running(run, live)
-        if not running.done:
-            return running
-        probe.readyz(live)
-        absent = (
-            probe.ask(live, "looking inside", lambda api: [p for p in objects if not api.find(p)]) if objects else ()
-        )
-        return waiting(f"waiting for GKE to create {absent[0]}") if absent else DONE
+        return probe.readyz(live) if running.done else running
 
     def step() -> Verdict:
         nonlocal live
@@ -43,6 +33,7 @@ def await_cluster(
         if found is None:
             raise run.fail(f"Cluster {ref.name} does not exist in {ref.parent}.", cause=GONE)
         live = found
+        _require_presumed(run, board.of(ref), live)
         verdict = checks()
         if verdict.done and mark and policy.adopt and not marks.owns(mark, marks.of_cluster(live)):
             return operations.apply(marks.set_on_cluster(live, marks.adopted(mark)))
@@ -50,3 +41,10 @@ def await_cluster(
 
     run.until(step)
     return live
+
+
+def _require_presumed(run: Run, notes: ClusterNotes, live: Json) -> None:
+    for subject, is_there in list(notes.presumed.items()):
+        if not is_there(live):
+            raise run.fail(f"{subject} is in state, but is gone or being deleted.", cause=GONE)
+        del notes.presumed[subject]
