@@ -13,7 +13,7 @@ from steady_gke.children.family import Child
 from steady_gke.children.imports import imported, kept
 from steady_gke.children.in_cluster import Site
 from steady_gke.children.witness import witness
-from steady_gke.data import Json
+from steady_gke.data import UNKNOWN, Json
 from steady_gke.desired.attached import spell
 from steady_gke.desired.identity import IdentityPlan, identity_plan
 from steady_gke.inputs import WorkloadIdentityArgs, modes
@@ -78,6 +78,8 @@ class WorkloadIdentity(pulumi.ComponentResource):
         account = self._google_account(seen)
         project = self._get(lambda plan: plan.project)
         after = [seen_by_iam(at.family, f"{at.family.name}/google-account", account, project) if account else seen]
+        if account and self._now.email != UNKNOWN:
+            declared()[f"{self._now.email}/usable"] = after
         binding = [] if s["direct_grants"] else [self._binding(account, after)]
         grantee = _through(account, member)
         grants = [self._grant(grant.project, grant.role, grantee, after) for grant in self._now.grants]
@@ -99,7 +101,7 @@ class WorkloadIdentity(pulumi.ComponentResource):
             path = self._get(lambda plan: plan.account_path)
             name, inputs_ = "account", {"service": "iam", "path": path, "input": "gcp_sa_name"}
             # Another identity of this stack may make it, and an `apply` runs only once all are declared.
-            maker = self._get(lambda plan: [declared()[plan.email]] if plan.email in declared() else [])
+            maker = self._get(lambda plan: declared().get(f"{plan.email}/usable", []))
             opts = pulumi.ResourceOptions.merge(opts, pulumi.ResourceOptions(depends_on=maker))
             independent = maker.apply(lambda found: at.site.independent and not found)  # type: ignore[assignment]
         else:
