@@ -4,7 +4,7 @@ import sys
 import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any, ClassVar
 
 from pulumi import dynamic
@@ -122,6 +122,10 @@ class Provider(dynamic.ResourceProvider):
     def has_changed(self, olds: Json, news: Json) -> bool:
         return any(olds.get(key) != news.get(key) for key in (*self._COMMON, *self.inputs))
 
+    def is_there(self, props: Json, cluster: Json) -> bool:
+        """For a part of a cluster. A delete that fails leaves its resource in state, though Google may finish it."""
+        return True
+
     def on_create(self, props: Json) -> tuple[str, Json]:
         """The id, and the outputs beside the inputs."""
         raise NotImplementedError
@@ -168,6 +172,7 @@ class Provider(dynamic.ResourceProvider):
             changes = bool(replaces) or self.has_changed(olds, news)
             if not changes:
                 HOLDBACK.finished(news["row"])
+                self._presume(olds)
             return dynamic.DiffResult(changes, replaces, delete_before_replace=True)
 
     def create(self, props: Json) -> dynamic.CreateResult:
@@ -178,7 +183,9 @@ class Provider(dynamic.ResourceProvider):
     def update(self, _id: str, _olds: Json, _news: Json) -> dynamic.UpdateResult:
         with self._working(_news):
             kept = {key: value for key, value in _olds.items() if key not in self.inputs}
-            return dynamic.UpdateResult({**kept, **_news, **self.on_update(decode(_olds), decode(_news))})
+            outputs = {**kept, **_news, **self.on_update(decode(_olds), decode(_news))}
+            self._presume(decode(outputs))
+            return dynamic.UpdateResult(outputs)
 
     def read(self, id_: str, props: Json) -> dynamic.ReadResult:
         with _explained():
@@ -193,6 +200,10 @@ class Provider(dynamic.ResourceProvider):
         with _explained():
             self.on_delete(_id, decode(_props))
             EngineHost(_props["row"]).end_progress()
+
+    def _presume(self, props: Json) -> None:
+        if type(self).is_there is not Provider.is_there:
+            BOARD.of(ref_of(props)).presumed[self.subject(props)] = partial(self.is_there, props)
 
     @contextmanager
     def _working(self, props: Json) -> Iterator[None]:

@@ -83,6 +83,7 @@ class ControlPlaneProvider(Converging):
 
     def converge(self, news: Json, olds: Json | None) -> Json:
         spec = cluster_spec(news, self.asked(news, olds), olds["gke_id"] if olds else None)
+        spec = replace(spec, recorded_body=olds["body"] if olds else {})
         live = converge_cluster(self.run(news, "update" if olds else "create"), spec, BOARD)
         return {"gke_id": observe.identity(live) or spec.recorded or ""}
 

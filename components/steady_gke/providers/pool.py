@@ -5,8 +5,8 @@ from steady_gke.providers.base import BOARD, moved, policy_of, ref_of
 from steady_gke.providers.claims import pool_subject
 from steady_gke.providers.converging import Converging
 from steady_gke.providers.engine import EngineHost
-from steady_gke.reconcile import forecast, removal
-from steady_gke.reconcile.drift import Sighting, look_at_pool
+from steady_gke.reconcile import forecast, observe, removal
+from steady_gke.reconcile.drift import Sighting, look_at_pool, standing_pools
 from steady_gke.reconcile.pool import converge_pool
 from steady_gke.reconcile.rules import POOL, Effect
 from steady_gke.reconcile.specs import PoolSpec
@@ -58,6 +58,10 @@ class PoolProvider(Converging):
                 f"{self.subject(news)} is deleted before it is made anew (replacement: recreate)."
             )
         return []
+
+    def is_there(self, props: Json, cluster: Json) -> bool:
+        pools = observe.pools(self.reading(props).google, ref_of(props), cluster, props["mark"])
+        return bool(standing_pools(pool_spec(props, olds=props), pools))
 
     def on_create(self, props: Json) -> tuple[str, Json]:
         return ref_of(props).pool_path(props["pool"]["name"]), self.outputs(props, None)

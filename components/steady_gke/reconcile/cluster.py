@@ -8,7 +8,7 @@ from steady_gke.errors import Kind
 from steady_gke.reconcile import births, marks, observe, ownership, wrecks
 from steady_gke.reconcile.board import Board
 from steady_gke.reconcile.causes import Cause, explain, missing_group
-from steady_gke.reconcile.checks import GONE, cluster_running
+from steady_gke.reconcile.checks import GONE, cluster_running, edits_reported
 from steady_gke.reconcile.gate import enforce
 from steady_gke.reconcile.nodes import await_nodes
 from steady_gke.reconcile.operations import Operations, create_operation, errors_of, pool_of
@@ -159,7 +159,7 @@ class _Driver:
         wanted = marks.on_cluster(self._spec.body, marks.of_cluster(self.live) or self._spec.mark)
         calls = CLUSTER.calls(wanted, self._spec.asked, self.live) or self._bootstrap_calls()
         if not calls:
-            return None
+            return edits_reported(CLUSTER, self._spec.recorded_body, self._spec.body, self.live)
         # The change may close the endpoint to this machine.
         self._changed, self._notes.answered = True, False
         if any(change.path.startswith("authenticatorGroupsConfig") for change in calls[0].changes):

@@ -32,11 +32,17 @@ def look_at_cluster(google: Google, spec: ClusterSpec) -> Sighting | None:
     return Sighting(seen, tuple(change for change in changes if not change.effect.remakes))
 
 
+def standing_pools(spec: PoolSpec, pools: list[Json]) -> list[Json]:
+    """The logical pool's cloud pools. One that is being deleted is as good as gone: Google finishes that without us."""
+    marked = observe.marked(pools, spec.mark)
+    return [pool for pool in pools if (pool in marked or spec.is_same_pool(pool)) and pool.get("status") != "STOPPING"]
+
+
 def look_at_pool(google: Google, spec: PoolSpec) -> Sighting | None:
     cluster = observe.cluster(google, spec.ref)
     if cluster is None:
         return None
-    pools = observe.pools(google, spec.ref, cluster, spec.mark)
+    pools = standing_pools(spec, observe.pools(google, spec.ref, cluster, spec.mark))
     live = max(observe.marked(pools, spec.mark), key=spec.is_recorded, default=None)
     if live is None:
         same = next(filter(spec.is_same_pool, pools), None)

@@ -7,6 +7,7 @@ from steady_gke.clients.google import Google
 from steady_gke.data import Json, has_unknown
 from steady_gke.errors import Diagnosis, Failure, Kind
 from steady_gke.reconcile import observe, rotation
+from steady_gke.reconcile.operations import list_operations
 from steady_gke.reconcile.rules import CLUSTER, POOL, Change, Effect, Table
 from steady_gke.reconcile.specs import ClusterSpec, PoolSpec
 
@@ -66,6 +67,7 @@ def pool_changes(google: Google, old: Json, spec: PoolSpec) -> list[Change]:
     mine = observe.marked(observe.pools(google, spec.ref, cluster, spec.mark), spec.mark) if cluster else []
     if not (cluster and mine):
         return POOL.edits(old, spec.body)
+    spec = rotation.without_outlived_record(spec, mine, lambda: list_operations(google, spec.ref))
     keeper = rotation.keeper(spec, mine, cluster)
     if keeper is None:
         return rotation.misfits(spec, max(mine, key=spec.is_recorded), cluster)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from steady_gke.clients.kubernetes import Kubernetes
 from steady_gke.data import Json, dig
 from steady_gke.reconcile import observe
-from steady_gke.reconcile.causes import UNHEALTHY_NODES
+from steady_gke.reconcile.causes import UNHEALTHY_NODES, Cause
 from steady_gke.reconcile.probe import Probe
 from steady_gke.reconcile.waiting import Run, Verdict
 
@@ -46,11 +46,13 @@ def _describe(node: Json) -> str:
     return f"node {dig(node, 'metadata.name', '?')}: {', '.join(words)}"
 
 
-def await_nodes(run: Run, probe: Probe, cluster: Json, pool: Json, *, least: int, doubted: bool) -> Verdict:
+def await_nodes(
+    run: Run, probe: Probe, cluster: Json, pool: Json, *, least: int, doubted: bool, if_unseen: Cause | None = None
+) -> Verdict:
     """Done when as many nodes are Ready as the pool's instance groups want.
 
     `least` stands in for their size where it cannot be read. `doubted` says that GKE called the nodes unhealthy,
-    which only the nodes themselves can disprove.
+    which only the nodes themselves can disprove; `if_unseen` is the cause to give if they cannot be asked.
     """
     size = observe.size(run.google, pool)
     if size is None:
@@ -64,6 +66,6 @@ def await_nodes(run: Run, probe: Probe, cluster: Json, pool: Json, *, least: int
         return verdict
     if doubted:
         summary = f"{run.subject}: GKE reports trouble with the nodes, and they cannot be checked from here."
-        raise run.fail(summary)
+        raise run.fail(summary, cause=if_unseen)
     running, target = (size.running, size.target) if size else (0, 0)
     return Verdict(running >= target, f"{running} of {target} machines running", pause=_POLL_SECONDS)

@@ -4,7 +4,7 @@ from steady_gke.data import MARK_LABEL, Json
 from steady_gke.reconcile import births, drain, marks, observe, ownership, rotation, wrecks
 from steady_gke.reconcile.board import Board
 from steady_gke.reconcile.causes import UNHEALTHY_NODES, explain, recognise
-from steady_gke.reconcile.checks import GONE
+from steady_gke.reconcile.checks import GONE, edits_reported
 from steady_gke.reconcile.gate import enforce
 from steady_gke.reconcile.nodes import await_nodes
 from steady_gke.reconcile.operations import Operations, create_operation, errors_of, pool_of
@@ -61,6 +61,7 @@ class _Driver:
             return self._unmarked(unmarked)
         if not mine:
             return self._create(spec.cloud_name)
+        spec = self._spec = rotation.without_outlived_record(spec, mine, self._operations.history)
         if pending := self._settle(mine) or self._clear_wreck(mine):
             return pending
         keeper = self._made_in_this_run(mine) or rotation.keeper(spec, mine, cluster)
@@ -155,7 +156,7 @@ class _Driver:
         sized = {"nodeCount": self._assumed_count or 0} | observe.with_node_count(self._run.google, pool, wanted)
         calls = POOL.calls(wanted, spec.asked, sized, self._cluster) or self._upgrade_to_repeat(pool)
         if not calls:
-            return None
+            return edits_reported(POOL, spec.recorded_body, spec.body, pool)
         call = calls[0]
         # A pool that this run has just made holds no workload yet.
         if call.effect >= Effect.ROLLS_NODES and pool["name"] != self._created and (queued := self.turn.wait()):
@@ -211,7 +212,8 @@ class _Driver:
         run.quote(*words)
         doubted = status in _BROKEN or self._create_failed
         least = 1 if self._spec.body.get("nodeCount", self._spec.body.get("initialNodeCount") if is_new else 0) else 0
-        verdict = await_nodes(run, self._probe, self._cluster, pool, least=least, doubted=doubted)
+        kept = wrecks.KEPT if status == "ERROR" and pool["name"] != self._created else None
+        verdict = await_nodes(run, self._probe, self._cluster, pool, least=least, doubted=doubted, if_unseen=kept)
         if verdict.done or status not in _BROKEN or recognise(words) is UNHEALTHY_NODES:
             return verdict
         reason = words[0] if words else "GKE gives no reason."

@@ -1,11 +1,14 @@
 """Retiring a cloud pool once its successor is ready, and taking turns at whatever disrupts nodes."""
 
+from collections.abc import Callable
+from dataclasses import replace
+
 from steady_gke.data import ROTATION_LABEL, Json, dig
 from steady_gke.reconcile import drain, marks, observe
 from steady_gke.reconcile.board import ClusterNotes
 from steady_gke.reconcile.causes import Cause
 from steady_gke.reconcile.nodes import list_nodes
-from steady_gke.reconcile.operations import Operations
+from steady_gke.reconcile.operations import Operations, errors_of, pool_of
 from steady_gke.reconcile.probe import Probe
 from steady_gke.reconcile.rules import POOL, Call, Change, Effect
 from steady_gke.reconcile.specs import PoolSpec
@@ -22,6 +25,26 @@ _SIZE_UNKNOWN = Cause(
     ("readiness",),
     "Grant compute.instanceGroupManagers.get, or run where the Kubernetes API can be reached.",
 )
+
+
+def without_outlived_record(spec: PoolSpec, mine: list[Json], history: Callable[[], list[Json]]) -> PoolSpec:
+    """`spec` without its record, if a run that did not finish has deleted that pool and made another of its name.
+
+    New instance groups alone prove nothing: a blue-green upgrade makes them too, and so does a move to other zones.
+    """
+    pool = next((each for each in mine if spec.is_recorded(each) and not spec.is_same_pool(each)), None)
+    if pool is None or _group_zones(pool).isdisjoint(_group_zones(spec.recorded)):
+        return spec
+    own = [each for each in history() if pool_of(each) == pool["name"]]
+    kinds = [each.get("operationType") for each in own]
+    births = [at for at, kind in enumerate(kinds) if kind == "CREATE_NODE_POOL" and "DELETE_NODE_POOL" in kinds[:at]]
+    if births and (errors_of(own[births[-1]]) or "UPGRADE_NODES" not in kinds[births[-1] :]):
+        return replace(spec, recorded={}, recorded_body={})
+    return spec
+
+
+def _group_zones(pool: Json) -> set[str]:
+    return {url.partition("/zones/")[2].partition("/")[0] for url in pool.get("instanceGroupUrls", ())}
 
 
 def misfits(spec: PoolSpec, pool: Json, cluster: Json) -> list[Change]:

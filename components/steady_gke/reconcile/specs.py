@@ -36,6 +36,8 @@ class ClusterSpec:
     """GKE's id of the cluster that state lists; None until the cluster has been ready once."""
     edited: bool = True
     """False if the inputs are still the claim's first. What they made then matches them, whatever GKE reports."""
+    recorded_body: Json = field(default_factory=dict)
+    """The `body` that it was last made to match."""
 
 
 @dataclass(frozen=True)
