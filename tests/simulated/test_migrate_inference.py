@@ -7,34 +7,13 @@ from steady_gke.data import MARK_LABEL, ClusterRef
 from steady_gke.migrate import move
 from steady_gke.reconcile.rules import CLUSTER, POOL
 from support.input_samples import ACCOUNT, CLUSTER_SAMPLES, POOL_SAMPLES, cluster
-from support.moving import plan_of, run_in
+from support.moving import made, plan_of, run_in
 from support.parity_requests import FOLDER, Case
 from support.planning import SUBNETWORKS
 from support.simulation import Simulation
 
 CASES = sorted(path.name for path in FOLDER.iterdir() if path.is_dir())
 SHOP = ClusterRef("acme-demo", "europe-west4", "shop")
-
-
-def made(plan, world):
-    """A cloud in which somebody else has made what `plan` asks for."""
-    accounts = {plan.service_account, *(pool.body["config"].get("serviceAccount") for pool in plan.pools.values())}
-    accounts = sorted({ACCOUNT, *accounts} - {"", None, "default"})
-    simulation = Simulation({**world, "service_accounts": accounts, "durations": {"*": 0}})
-
-    def send(method, path, body=None):
-        simulation.google.call("container", method, path, body)
-        simulation.clock.sleep(24 * 3600)
-        return simulation.google.get("container", plan.ref.path)
-
-    live = send("POST", f"{plan.ref.parent}/clusters", {"cluster": CLUSTER.create_body(plan.body)})
-    if plan.remove_bootstrap_pool:
-        live = send("DELETE", plan.ref.pool_path("default-pool"))
-    while calls := CLUSTER.calls(plan.body, set(), live):
-        live = send(calls[0].method, plan.ref.path + calls[0].path, calls[0].body)
-    for pool in plan.pools.values():
-        send("POST", f"{plan.ref.path}/nodePools", {"nodePool": POOL.create_body(pool.body, live)})
-    return simulation
 
 
 def inferred(simulation, ref, **chosen):

@@ -1,11 +1,13 @@
-"""The recorded Terraform states, and the clouds that they describe."""
+"""Clouds that hold somebody else's clusters: those of the recorded Terraform states, and made-up ones."""
 
 import json
 
 from steady_gke import desired, inputs
 from steady_gke.migrate import move
 from steady_gke.migrate.state import read_state
+from steady_gke.reconcile.rules import CLUSTER, POOL
 from steady_gke.reconcile.waiting import Run
+from support.input_samples import ACCOUNT
 from support.parity_requests import FOLDER, Case
 from support.simulation import Simulation
 
@@ -23,6 +25,27 @@ def state_path(name):
 
 def plan_of(key, raw):
     return desired.cluster_plan(inputs.read_cluster({"name": key, **raw}), stack="dev")
+
+
+def made(plan, world):
+    """A cloud in which somebody else has made what `plan` asks for."""
+    accounts = {plan.service_account, *(pool.body["config"].get("serviceAccount") for pool in plan.pools.values())}
+    accounts = sorted({ACCOUNT, *accounts} - {"", None, "default"})
+    simulation = Simulation({**world, "service_accounts": accounts, "durations": {"*": 0}})
+
+    def send(method, path, body=None):
+        simulation.google.call("container", method, path, body)
+        simulation.clock.sleep(24 * 3600)
+        return simulation.google.get("container", plan.ref.path)
+
+    live = send("POST", f"{plan.ref.parent}/clusters", {"cluster": CLUSTER.create_body(plan.body)})
+    if plan.remove_bootstrap_pool:
+        live = send("DELETE", plan.ref.pool_path("default-pool"))
+    while calls := CLUSTER.calls(plan.body, set(), live):
+        live = send(calls[0].method, plan.ref.path + calls[0].path, calls[0].body)
+    for pool in plan.pools.values():
+        send("POST", f"{plan.ref.path}/nodePools", {"nodePool": POOL.create_body(pool.body, live)})
+    return simulation
 
 
 class QuietHost:

@@ -22,7 +22,7 @@ _MASQ_KEYS = {
     "masqLinkLocal": "ip_masq_link_local",
 }
 _DNS_KEYS = {"stubDomains": "stub_domains", "upstreamNameservers": "upstream_nameservers"}
-_PULL_ROLE, _FIRST_ROLES = "roles/artifactregistry.reader", ("defaultNodeServiceAccount", "resourceMetadata.writer")
+_PULL_ROLE, _WRITER_ROLE = "roles/artifactregistry.reader", "roles/monitoring.metricWriter"
 
 
 def unreadable(cluster: Resource) -> Json:
@@ -84,11 +84,11 @@ def node_account(run: Run, found: ClusterCall) -> Json:
 def usual_roles(roles: dict[str, list[str]], project: str) -> Json:
     """The module's own inputs that come nearest to these roles."""
     pulls = [each for each, held in roles.items() if _PULL_ROLE in held]
-    writers = [role for role in roles.get(project, ()) if "etric" in role and not role.endswith(_FIRST_ROLES)]
+    writers = [role for role in roles.get(project, ()) if "metric" in role.lower()]
     return {
         **({"grant_registry_access": True} if pulls else {}),
         **({"registry_project_ids": pulls} if pulls not in ([], [project]) else {}),
-        **{"monitoring_metric_writer_role": role for role in writers if role != "roles/monitoring.metricWriter"},
+        **({"monitoring_metric_writer_role": writers[0]} if writers and _WRITER_ROLE not in writers else {}),
     }
 
 

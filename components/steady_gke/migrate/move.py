@@ -190,7 +190,7 @@ def _add(run: Run, move: Move, key: str, evidence: Evidence, stack: str) -> None
     if desired.cluster_plan(settings, stack=stack).ref != ref:
         proof.changes.insert(0, f"the inputs no longer name {ref.path}")
     move.blockers += [
-        f"{key}: {name} holds a value that the state marks as sensitive. Pass --keep-sensitive to write it all the same."
+        f"{key}: {name} holds a value that the state marks as sensitive. To write it, pass --keep-sensitive."
         for name, value in raw.items()
         if name not in evidence.chosen and not move.secrets.isdisjoint(texts_in(value))
     ]

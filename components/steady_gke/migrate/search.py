@@ -13,7 +13,7 @@ from steady_gke.reconcile.rules.paths import drop, put
 from steady_gke.reconcile.rules.table import Table
 
 # Left out, these follow another input and not their declared default.
-_FOLLOWERS = ("node_metadata", "boot_disk_kms_key", "logging_variant", "image_type")
+_FOLLOWERS = ("node_metadata", "boot_disk_kms_key", "logging_variant", "image_type", "master_global_access_enabled")
 
 
 @dataclass(frozen=True)

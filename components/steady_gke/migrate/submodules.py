@@ -1,9 +1,9 @@
 """The workload-identity, fleet-membership and asm submodules of a state, as keys of the cluster that they serve."""
 
-import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from steady_gke.data import ClusterRef, Json, dig
 from steady_gke.migrate import companions
@@ -88,7 +88,8 @@ def _cluster_of(call: ModuleCall, clusters: Sequence[ClusterCall]) -> ClusterRef
         clusters = [each for each in clusters if (each.ref.name, each.ref.location) == named.groups()]
 
     def nearness(cluster: ClusterCall) -> int:
-        return len(os.path.commonprefix([module.split(".module.") for module in (call.module, cluster.call.module)]))
+        steps = zip(call.module.split(".module."), cluster.call.module.split(".module."), strict=False)
+        return len(list(takewhile(lambda pair: pair[0] == pair[1], steps)))
 
     nearest = [each for each in clusters if nearness(each) == max(map(nearness, clusters))]
     return nearest[0].ref if len(nearest) == 1 else None

@@ -119,7 +119,7 @@ def _imports(s: Settings, plan: desired.ClusterPlan, pools: Mapping[str, Json]) 
 def _notes(s: Settings, plan: desired.ClusterPlan) -> Iterator[str]:
     pools = [*s["node_pools"], *s["windows_node_pools"]]
     for owner in (each for each in (s, *pools) if each["overrides"]):
-        yield f"The module has no overrides, so look in the plan for these of {owner['name']}: {', '.join(owner['overrides'])}."
+        yield f"The module has no overrides. Check the plan for {owner['name']}: {', '.join(owner['overrides'])}."
     if s["service_account_roles"] is not None:
         yield "The module grants its own roles to the node account. Those of service_account_roles stay, unmanaged."
     if plan.node_account or desired.firewalls.rule_names(s):
