@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -n 2 --dist loadfile
 
-.PHONY: setup bench test test-scale lint demo test-current test-live
+.PHONY: setup campaign bench test test-scale lint demo test-current test-live
 
 # .venv/ with the package, the sandbox and the test tools.
 setup: .venv/.has-test
@@ -28,6 +28,10 @@ lint: .venv/.has-lint
 # `make demo FAULT=stockout` shows a failure, then the rerun that mends it.
 demo: setup
 	@PATH="$$PWD/$(BIN):$$PATH" sh tools/demo.sh "$$FAULT"
+
+# 10,000 fault schedules on a fake clock. ARGS='--cli' plays 100 under the real CLI; ARGS='--seed N' replays one.
+campaign: setup
+	PYTHONPATH=tests $(BIN)/python -m campaign $(ARGS)
 
 # The end-to-end tests on a current Pulumi CLI, with the real Kubernetes plugin.
 test-current: setup

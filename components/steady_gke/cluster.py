@@ -73,7 +73,8 @@ class Cluster(pulumi.ComponentResource, ClusterOutputs):
                 "cluster_id": self._control_plane.id,
                 "policy": self._policy,
                 "mark": self._claim.id,
-                "after": self._changes,
+                # With what is attached, so that a removal which failed and was then taken back is checked.
+                "after": [*self._changes, *(each.urn for each in attached)],
             },
             unit=last_unit,
             last=True,

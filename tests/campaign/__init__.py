@@ -1,0 +1,1 @@
+"""The fault campaign. docs/campaign.md describes it."""

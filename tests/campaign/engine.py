@@ -1,0 +1,119 @@
+"""A small model of Pulumi's engine, which calls the real providers."""
+
+from dataclasses import dataclass, replace
+
+from campaign.program import Goal
+from steady_gke.data import UNKNOWN
+from steady_gke.providers.base import THIS_RUN
+
+
+@dataclass(frozen=True)
+class Stored:
+    goal: Goal
+    id: str
+    inputs: dict
+    outputs: dict
+
+
+class Engine:
+    """One stack's state. Steps run side by side in dependency order, and none starts once one has failed.
+
+    `tasks.run(jobs, needs)` does that scheduling. `plugin` stands in for the providers that are not the product's.
+    """
+
+    def __init__(self, tasks, plugin):
+        self.state = {}
+        self.pending = {}
+        """What has begun and not ended, by URN. A kill leaves it behind."""
+        self._tasks, self._plugin = tasks, plugin
+
+    def up(self, goals):
+        needs = {urn: goal.after & goals.keys() for urn, goal in goals.items()}
+        self._tasks.run(lambda urn: self._register(goals[urn]), needs)
+        self._delete(self.state.keys() - goals.keys())
+
+    def destroy(self):
+        self._delete(set(self.state))
+
+    def refresh(self):
+        self._tasks.run(self._read, dict.fromkeys(self.state, frozenset()))
+
+    def preview(self, goals):
+        """The URNs that an `up` would start by changing."""
+        changed = self.state.keys() ^ goals.keys()
+        for urn, goal in goals.items() if not changed else ():
+            old = self.state[urn]
+            if self._provider(goal).diff(old.id, old.outputs, self._check(goal, old.inputs, preview=True)).changes:
+                changed.add(urn)
+        return sorted(changed)
+
+    def _provider(self, goal):
+        return goal.provider or self._plugin(goal, self.state)
+
+    def _check(self, goal, olds, *, preview=False):
+        news = goal.resolve(self.state)
+        if "preview" in news.get(THIS_RUN, ()):
+            news[THIS_RUN] = news[THIS_RUN] | {"preview": preview}
+        return self._provider(goal).check(olds, news).inputs
+
+    def _register(self, goal):
+        provider, old = self._provider(goal), self.state.get(goal.urn)
+        news = self._check(goal, old.inputs if old else {})
+        diff = provider.diff(old.id, old.outputs, news) if old else None
+        if diff and diff.replaces:
+            news = self._check(goal, {})
+            self._delete(self._replaced_with(goal.urn), in_a_chain=True)
+        if not diff or diff.replaces:
+            made = self._step("creating", Stored(goal, "", news, {}), lambda: provider.create(news))
+            self.state[goal.urn] = Stored(goal, made.id, news, made.outs)
+        elif diff.changes:
+            updated = self._step("updating", old, lambda: provider.update(old.id, old.outputs, news))
+            self.state[goal.urn] = Stored(goal, old.id, news, updated.outs)
+        else:
+            self.state[goal.urn] = replace(old, goal=goal, inputs=news)
+
+    def _replaced_with(self, urn):
+        """A dependent goes too if its provider would replace it, were the inputs that come from the others unknown."""
+        doomed, size = {urn}, 0
+        while len(doomed) > size:
+            size = len(doomed)
+            for other, old in self.state.items():
+                unknown = {key: UNKNOWN for key, sources in old.goal.fed_by.items() if sources & doomed}
+                unknown.pop(THIS_RUN, None)
+                if other in doomed or not unknown:
+                    continue
+                if self._provider(old.goal).diff(old.id, old.outputs, old.inputs | unknown).replaces:
+                    doomed.add(other)
+        return doomed
+
+    def _delete(self, urns, *, in_a_chain=False):
+        def delete(urn):
+            old = self.state[urn]
+            self._step("deleting", old, lambda: self._provider(old.goal).delete(old.id, old.outputs))
+            del self.state[urn]
+
+        needs = {urn: {other for other in urns if urn in self.state[other].goal.after} for urn in sorted(urns)}
+        if not in_a_chain:
+            self._tasks.run(delete, needs)
+        while in_a_chain and needs:
+            urn = next(urn for urn, later in needs.items() if not later & needs.keys())
+            delete(urn)
+            del needs[urn]
+
+    def _read(self, urn):
+        old = self.state[urn]
+        found = self._provider(old.goal).read(old.id, old.outputs)
+        if found.id:
+            self.state[urn] = Stored(old.goal, found.id, found.inputs or old.inputs, found.outs)
+        else:
+            del self.state[urn]
+
+    def _step(self, operation, stored, call):
+        self.pending[stored.goal.urn] = operation, stored
+        try:
+            result = call()
+        except Exception:
+            del self.pending[stored.goal.urn]
+            raise
+        del self.pending[stored.goal.urn]
+        return result

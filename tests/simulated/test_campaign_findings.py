@@ -1,0 +1,49 @@
+"""What the fault campaign has found, each as the shortest schedule that shows it."""
+
+import pytest
+
+from campaign.configs import Config
+from campaign.fake_runner import play_on_fake_clock
+from campaign.schedules import Event, Schedule, Step
+
+
+def up(base, *edits, faults=(), events=(), pause=0):
+    return Step("up", Config(base, frozenset(edits)), faults=faults, events=events, pause=pause)
+
+
+def story_of(*steps):
+    report = play_on_fake_clock(Schedule(0, steps))
+    assert not report.invariant, report.story
+    return report.story
+
+
+@pytest.mark.parametrize("pause", [0, 900])
+def test_up_notices_a_pool_whose_delete_outlived_a_cancelled_destroy(pause):
+    cancelled = Step("destroy", Config("regional"), events=(Event("interrupt", 1),))
+    story = story_of(up("regional"), cancelled, up("regional", pause=pause))
+    assert "Pool work of cluster shop is in state, but is gone or being deleted" in story
+
+
+def test_up_notices_a_mesh_whose_removal_was_cancelled():
+    story = story_of(up("regional", "mesh"), up("regional", events=(Event("interrupt", 1),)), up("regional", "mesh"))
+    assert "The mesh of cluster shop is in state, but is gone or being deleted" in story
+
+
+def test_a_recreated_pool_that_failed_is_a_wreck_though_it_has_the_recorded_name():
+    story = story_of(up("recreating"), up("recreating", "rotate", faults=("stockout:on=pool,delete=works",)))
+    assert "ready before" not in story
+
+
+def test_a_revert_does_not_take_a_recreated_pool_for_the_recorded_one():
+    story = story_of(up("recreating"), up("recreating", "rotate", events=(Event("kill-after", 2),)), up("recreating"))
+    assert story.count("POST /shop/nodePools (work)") == 3
+
+
+def test_an_edit_is_not_taken_as_made_while_answers_lack_its_part():
+    story = story_of(up("regional", "add-on"), up("regional", faults=("sparse-response:field=addonsConfig",)))
+    assert "waiting for an answer from GKE that has addonsConfig" in story
+
+
+def test_a_broken_pool_whose_nodes_cannot_be_asked_names_its_remedy():
+    faults = "fail-operation:only=writes,nth=2", "unhealthy-nodes:minutes=5,times=1"
+    assert "up of private + recreate_failed" in story_of(up("private", faults=faults))
