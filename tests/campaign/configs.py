@@ -66,6 +66,8 @@ class Config:
     @property
     def possible_edits(self):
         fitting = [name for name, edit in EDITS.items() if edit.on_autopilot or "node_pools" in BASES[self.base]]
+        if BASES[self.base].get("readiness") == "google":
+            fitting.remove("identity")
         # A mesh cannot come up without nodes.
         return [name for name in fitting if not {"mesh", "remove-pool"} <= {name, *self.edits}]
 
