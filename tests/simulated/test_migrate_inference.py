@@ -95,8 +95,8 @@ def _changes_a_request(sample):
     ]
 
 
-# These name another cluster, project or network, which the world lacks.
-ELSEWHERE = {"name", "project_id", "region", "network", "subnetwork", "network_project_id"}
+# These name another cluster, project or network, which the world lacks. And on a channel GKE keeps no version floor.
+ELSEWHERE = {"name", "project_id", "region", "network", "subnetwork", "network_project_id", "kubernetes_version"}
 SAMPLES = {**CLUSTER_SAMPLES, **{f"pool.{name}": sample for name, sample in POOL_SAMPLES.items()}}
 
 
@@ -142,7 +142,7 @@ def test_a_hand_made_cluster_keeps_its_default_pool_and_lacks_the_built_ins(by_h
     assert (pool.body["config"]["labels"], pool.body["config"]["tags"]) == ({}, [])
     assert (again["create_service_account"], again["identity_namespace"]) == (False, None)
     assert again["overrides"]["legacyAbac"] == {"enabled": True}
-    assert "maintenancePolicy" not in plan_of("shop", again).body
+    assert plan_of("shop", again).body["maintenancePolicy"] == {}
 
 
 def test_a_setting_that_would_change_the_cluster_stops_the_move(by_hand):

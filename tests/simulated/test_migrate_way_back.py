@@ -83,6 +83,15 @@ def test_what_the_module_builds_differently_is_spelt_out(tmp_path):
     assert call["create_service_account"] is False
 
 
+@pytest.mark.parametrize(("pool", "removes"), [("default-pool", False), ("work", True)])
+def test_terraform_is_never_told_to_remove_a_default_pool_that_is_in_use(tmp_path, pool, removes):
+    raw = cluster(node_pools=[{"name": pool}], remove_default_node_pool=True)
+
+    call = arguments(back_from(made(plan_of("shop", raw), {}), raw), tmp_path)
+
+    assert call["remove_default_node_pool"] is removes
+
+
 def test_what_is_not_applied_yet_stops_the_way_back():
     simulation = made(plan_of("shop", cluster()), {})
 

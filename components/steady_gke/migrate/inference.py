@@ -27,7 +27,13 @@ _PINNED = (
     *("ip_range_services", "master_ipv4_cidr_block", "private_endpoint_subnetwork", "cluster_ipv4_cidr"),
     *("service_account", "create_service_account", "remove_default_node_pool", "initial_node_count"),
     *("network_tags", "resource_manager_tags", "additional_ip_range_pods", "additional_ip_ranges_config"),
-    *("maintenance_exclusions", "enable_k8s_beta_apis", "enable_l4_ilb_subsetting"),
+    *(
+        "maintenance_exclusions",
+        "enable_k8s_beta_apis",
+        "user_managed_keys_config",
+        "enable_l4_ilb_subsetting",
+        "cluster_telemetry_type",
+    ),
     *("enable_default_node_pools_metadata", "disable_legacy_metadata_endpoints", "overrides"),
 )
 _PINNED_IN_POOLS = (
@@ -38,6 +44,8 @@ _PINNED_IN_POOLS = (
 )
 _ONLY_IN_BETA = ("cloudrun", "enable_pod_security_policy", "enable_secret_sync")
 _FIREWALL_SWITCHES = ("add_cluster_firewall_rules", "add_master_webhook_firewall_rules", "add_shadow_firewall_rules")
+_POSTURE = ("workload_config_audit_mode", "security_posture_mode")
+_AUDIT_MODE = "protectConfig.workloadConfig.auditMode"
 _GKES_ACCOUNT = "autoscaling.autoprovisioningNodePoolDefaults.serviceAccount"
 
 
@@ -53,7 +61,8 @@ class Evidence:
     """Inputs that cannot be read back from GKE."""
     chosen: Json = field(default_factory=dict)
     """Inputs that the user set."""
-    beta: bool = False
+    beta: bool | None = None
+    """Whether a beta variant made it, if a state tells."""
     update_variant: bool = False
     secrets: Collection[str] = ()
     notes: list[str] = field(default_factory=list)
@@ -117,6 +126,9 @@ def _variant(evidence: Evidence, read: Json) -> str:
     beta_keys = [key for key, shape in _POOL_SHAPES.items() if shape.spec.only == BETA]
     in_pools = any(readings.of_pool(pool).get(key) for pool in evidence.pools.values() for key in beta_keys)
     beta = evidence.beta or in_pools or any(map(read.get, _ONLY_IN_BETA))
+    if evidence.beta is None:
+        audits = dig(evidence.live, _AUDIT_MODE) and "DISABLED" in map(read.get, _POSTURE)
+        beta = beta or audits or read.get("cluster_telemetry_type")
     if not (beta or private):
         return "root"
     return f"{'beta-' if beta else ''}{reach}-cluster{'-update-variant' if evidence.update_variant else ''}"
@@ -142,7 +154,7 @@ def _respelt(evidence: Evidence, raw: Json) -> Json:
     }
     if not dig(evidence.live, "maintenancePolicy.window"):
         # The inputs cannot say "no window", and the planner takes a missing one for a gap in the response.
-        found["overrides"] = {"maintenancePolicy": None}
+        found["overrides"] = {"maintenancePolicy": {"window": None}}
     if raw.get("network_project_id") == ref.project:
         found["network_project_id"] = ""
     if raw.get("identity_namespace") == f"{ref.project}.svc.id.goog":

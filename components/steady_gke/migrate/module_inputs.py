@@ -8,7 +8,7 @@ from steady_gke import inputs
 from steady_gke.data import Json, dig
 from steady_gke.desired import ClusterPlan
 from steady_gke.inputs import Settings
-from steady_gke.inputs.derive import POOL_LISTS
+from steady_gke.inputs.derive import BOOTSTRAP_POOL, POOL_LISTS
 from steady_gke.inputs.per_pool import built_in_tags, cluster_tag, node_values
 from steady_gke.inputs.schema import Shape, fields_of
 from steady_gke.inputs.topics.nodes import PER_POOL
@@ -32,6 +32,10 @@ _SPELT_OUT = ("cluster_autoscaling", "maintenance_exclusions", "master_authorize
 def variant_for(settings: Settings) -> str:
     """Never an update variant: its suffixes cannot be imported, so it would replace every pool."""
     return str(settings["module"]).removesuffix("-update-variant")
+
+
+def has_default_pool(live: Json) -> bool:
+    return any(pool.get("name") == BOOTSTRAP_POOL for pool in live.get("nodePools", ()))
 
 
 def given(settings: Settings) -> Json:
@@ -77,6 +81,9 @@ def _for_standard(s: Settings, live: Json, pools: Mapping[str, Json]) -> Json:
         for name in POOL_LISTS
         if s[name] or name in s.given
     }
+    if has_default_pool(live):
+        # After an import Terraform would delete any pool of that name, even one of `node_pools`.
+        found["remove_default_node_pool"] = False
     if s["node_metadata"] != _SHAPES["node_metadata"].default():
         found["node_metadata"] = s["node_metadata"]
     if s["logging_enabled_components"] or s["monitoring_enabled_components"]:

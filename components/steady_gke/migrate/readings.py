@@ -107,6 +107,12 @@ def _private(read: Reading) -> Reading:
     return lambda live: read(live) if live["networkConfig.defaultEnablePrivateNodes"] else None
 
 
+def _endpoint_subnet(live: Live) -> str | None:
+    """Beside a master range it is a subnet that GKE made."""
+    named = (dig(live.body, f"{place}.privateEndpointSubnetwork") for place in (_IP, "privateClusterConfig"))
+    return None if dig(live.body, "privateClusterConfig.masterIpv4CidrBlock") else last(next(filter(None, named), ""))
+
+
 def _encryption(live: Live) -> list[Json]:
     state = live["databaseEncryption.state"]
     return [{"state": state, "key_name": "" if state == "DECRYPTED" else live["databaseEncryption.keyName"]}]
@@ -124,12 +130,9 @@ _CLUSTER: dict[str, Reading] = {
         for each in live["ipAllocationPolicy.additionalIpRangesConfigs"] or ()
     ],
     "master_ipv4_cidr_block": _private(lambda live: dig(live.body, "privateClusterConfig.masterIpv4CidrBlock")),
-    "private_endpoint_subnetwork": _private(
-        lambda live: (
-            None
-            if dig(live.body, "privateClusterConfig.masterIpv4CidrBlock")
-            else last(live[f"{_IP}.privateEndpointSubnetwork"]) or None
-        )
+    "private_endpoint_subnetwork": _private(_endpoint_subnet),
+    "cluster_telemetry_type": lambda live: (
+        None if live["clusterTelemetry.type"] == "ENABLED" else live["clusterTelemetry.type"]
     ),
     "enable_private_endpoint": lambda live: live[f"{_IP}.enabled"] and not live[f"{_IP}.enablePublicEndpoint"],
     "master_authorized_networks": lambda live: [
@@ -186,6 +189,11 @@ def _first(path: str, inner: str = "") -> Reading:
     return read
 
 
+def _secondary_disk_mode(live: Live) -> str | None:
+    disk = _first("config.secondaryBootDisks")(live)
+    return disk and ("null" if is_blank(disk.get("mode", "")) else disk["mode"])
+
+
 def _limit(field: str, *, total: bool) -> Reading:
     def read(live: Live) -> Any:
         applies = live["autoscaling.enabled"] and total == bool(live["autoscaling.totalMaxNodeCount"])
@@ -206,7 +214,7 @@ _POOL: dict[str, Reading] = {
     "consume_reservation_type": lambda live: dig(live.body, "config.reservationAffinity.consumeReservationType"),
     "node_affinity": _first("config.soleTenantConfig.nodeAffinities"),
     "secondary_boot_disk": _first("config.secondaryBootDisks", "diskImage"),
-    "secondary_boot_disk_mode": _first("config.secondaryBootDisks", "mode"),
+    "secondary_boot_disk_mode": _secondary_disk_mode,
     "accelerator_count": _first("config.accelerators", "acceleratorCount"),
     "accelerator_type": _first("config.accelerators", "acceleratorType"),
     "gpu_partition_size": _first("config.accelerators", "gpuPartitionSize"),

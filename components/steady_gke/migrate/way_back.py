@@ -11,7 +11,7 @@ from steady_gke.inputs import Settings, modes
 from steady_gke.inputs.variants import SAFER
 from steady_gke.migrate import hcl
 from steady_gke.migrate.companions import account_path, firewall_path
-from steady_gke.migrate.module_inputs import given, module_inputs, variant_for
+from steady_gke.migrate.module_inputs import given, has_default_pool, module_inputs, variant_for
 from steady_gke.migrate.move import live_cluster
 from steady_gke.reconcile import observe, ownership
 from steady_gke.reconcile.hub import Hub
@@ -31,6 +31,10 @@ _IDENTITY_INPUTS = (
     *("roles", "additional_projects"),
 )
 _MESH_INPUTS = ("channel", "enable_cni", "enable_vpc_sc", "multicluster_mode", "create_system_namespace")
+_NOT_SAFER = (
+    "safer-cluster would make another node account, or delete the pool default-pool. Write the cluster as a "
+    "beta-private-cluster first: `migrate from-cluster --dry-run --set adopt=true` prints those inputs."
+)
 Imports = Iterator[tuple[str, str]]
 
 
@@ -60,17 +64,14 @@ def way_back(run: Run, clusters: Mapping[str, Settings], stack: str) -> WayBack:
             imports = ((inner + address, cloud_id) for address, cloud_id in _imports(settings, plan, pools))
             back.add(key, variant_for(settings), module_inputs(settings, plan, live, pools), imports)
             back.notes += [f"{key}: {note}" for note in _notes(settings, plan)]
-            if settings["module"] in SAFER and plan.node_account:
-                back.obstacles.append(f"{key}: safer-cluster cannot keep an account's name. {_NOT_SAFER}")
+            if settings["module"] in SAFER and (plan.node_account or has_default_pool(live)):
+                back.obstacles.append(f"{key}: {_NOT_SAFER}")
         for each in settings["workload_identities"]:
             _add_identity(back, key, each, plan.ref)
         for name in ("fleet_membership", "asm"):
             if settings[name] is not None:
                 _add_fleet(run, back, key, settings[name], settings, plan.ref)
     return back
-
-
-_NOT_SAFER = "Pass the account as compute_engine_service_account, or go back as beta-private-cluster."
 
 
 def _pools(run: Run, key: str, plan: desired.ClusterPlan, live: Json, back: WayBack) -> dict[str, Json]:
