@@ -1,5 +1,6 @@
 """Many stacks in a rollout, and many clusters in a stack."""
 
+import contextlib
 import json
 import re
 import sys
@@ -73,7 +74,8 @@ def test_clusters_proceed_side_by_side_and_one_failure_leaves_the_others_ready(c
     project.cloud.add_fault("stockout:cluster=shop-00,pool=default-node-pool")
     stop, peak, started, all_at = threading.Event(), 0, time.monotonic(), None
 
-    with ThreadPoolExecutor(1) as thread:
+    with ThreadPoolExecutor(1) as thread, contextlib.ExitStack() as on_leaving:
+        on_leaving.callback(stop.set)
         up = thread.submit(stack.up, stop=stop)
         while not up.done():
             peak = max([peak, *provider_peak_megabytes(project)])

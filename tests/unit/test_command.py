@@ -1,5 +1,6 @@
 """The command, as far as it needs no engine."""
 
+import hashlib
 import json
 import re
 import shlex
@@ -22,7 +23,7 @@ from support.project import BASE, REPOSITORY
 def run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "Pulumi.yaml").write_text("name: steady-gke\nruntime: python\n")
-    env = {"PATH": "", "PULUMI_HOME": str(tmp_path / "home"), "PULUMI_STACK": None}
+    env = {"PATH": "", "PULUMI_HOME": str(tmp_path / "home"), "PULUMI_STACK": None, "PULUMI_BACKEND_URL": None}
     return lambda *arguments: CliRunner().invoke(main, arguments, env=env, catch_exceptions=False)
 
 
@@ -38,6 +39,16 @@ def test_validate_lists_every_problem_of_every_stack(run, tmp_path):
     dev, prod = json.loads(run("validate", "--json").stdout)["stacks"]
     assert (dev["valid"], dev["clusters"], prod["valid"]) == (True, ["shop"], False)
     assert {each["path"].rpartition(".")[2] for each in prod["problems"]} == {"regional", "machine_typ"}
+
+
+@pytest.mark.parametrize("noted", [{"stack": "dev"}, {"stacks": {"file:///state": "organization/steady-gke/dev"}}])
+def test_validate_finds_the_stack_that_either_cli_has_selected(run, tmp_path, noted):
+    write(tmp_path, "dev")
+    write(tmp_path, "prod")
+    digest = hashlib.sha1(bytes(tmp_path.resolve() / "Pulumi.yaml")).hexdigest()
+    (tmp_path / "home/workspaces").mkdir(parents=True)
+    (tmp_path / f"home/workspaces/steady-gke-{digest}-workspace.json").write_text(json.dumps(noted))
+    assert run("validate").output == "dev is valid. Clusters: shop.\n"
 
 
 def test_validate_takes_the_projects_own_config_as_the_engine_does(run, tmp_path):

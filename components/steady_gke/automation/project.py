@@ -55,7 +55,11 @@ class Project:
         home = Path(env.get("PULUMI_HOME") or Path.home() / ".pulumi")
         digest = hashlib.sha1(bytes(self.file), usedforsecurity=False).hexdigest()
         try:
-            noted = json.loads((home / "workspaces" / f"{self.name}-{digest}-workspace.json").read_bytes()).get("stack")
+            noted = json.loads((home / "workspaces" / f"{self.name}-{digest}-workspace.json").read_bytes())
         except (OSError, ValueError):
-            noted = None
-        return env.get("PULUMI_STACK") or noted or None
+            noted = {}
+        # A current CLI notes one for each backend.
+        by_backend, backend = noted.get("stacks") or {}, env.get("PULUMI_BACKEND_URL")
+        fitting = [name for url, name in by_backend.items() if backend in (None, url)]
+        name = env.get("PULUMI_STACK") or (fitting[0] if len(fitting) == 1 else noted.get("stack"))
+        return name.rpartition("/")[2] if name else None
