@@ -95,8 +95,17 @@ def _changes_a_request(sample):
     ]
 
 
-# These name another cluster, project or network, which the world lacks. And on a channel GKE keeps no version floor.
-ELSEWHERE = {"name", "project_id", "region", "network", "subnetwork", "network_project_id", "kubernetes_version"}
+# These name another cluster, project or network, which the world lacks. And GKE keeps no version floor.
+ELSEWHERE = {
+    "name",
+    "project_id",
+    "region",
+    "network",
+    "subnetwork",
+    "network_project_id",
+    "kubernetes_version",
+    "pool.version",
+}
 SAMPLES = {**CLUSTER_SAMPLES, **{f"pool.{name}": sample for name, sample in POOL_SAMPLES.items()}}
 
 

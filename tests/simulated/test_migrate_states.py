@@ -228,7 +228,12 @@ def add_identity(recorded, module="module.orders"):
     project_policy(recorded)["bindings"].append(
         {"role": "roles/pubsub.viewer", "members": [f"serviceAccount:{ORDERS}"]}
     )
-    recorded.live["accounts"][ORDERS] = {"name": path, "email": ORDERS, "displayName": "Orders", "uniqueId": "17"}
+    recorded.live["accounts"][ORDERS] = {
+        "name": path,
+        "email": ORDERS,
+        "displayName": "Orders",
+        "projectId": "acme-prod",
+    }
     recorded.live["policies"][path] = {"bindings": [{"role": role, "members": [workload]}]}
     recorded.add(module, "google_service_account", email=ORDERS, project="acme-prod")
     recorded.add(module, "google_service_account_iam_member", service_account_id=path, role=role, member=workload)

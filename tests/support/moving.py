@@ -7,6 +7,7 @@ from steady_gke.migrate import move
 from steady_gke.migrate.state import read_state
 from steady_gke.reconcile.rules import CLUSTER, POOL
 from steady_gke.reconcile.waiting import Run
+from support.driving import FakeHost
 from support.input_samples import ACCOUNT
 from support.parity_requests import FOLDER, Case
 from support.simulation import Simulation
@@ -48,15 +49,8 @@ def made(plan, world):
     return simulation
 
 
-class QuietHost:
-    def __init__(self, clock):
-        self.now, self.sleep = clock.now, clock.sleep
-        self.cancelled = self.confirm_alive = lambda: False
-        self.progress = self.warn = lambda text: None
-
-
 def run_in(simulation):
-    return Run(simulation.google, QuietHost(simulation.clock), "The move", 3600)
+    return Run(simulation.google, FakeHost(simulation.clock), "The move", 3600)
 
 
 class Recorded:

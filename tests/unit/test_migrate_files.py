@@ -59,6 +59,7 @@ def test_a_state_as_powershell_saves_it(tmp_path, encoding):
         ('{"encrypted_data": "x"}', "is encrypted"),
         ('{"version": 4, "lineage": "x", "resources": [7]}', "not laid out"),
         (STATE.replace('"module.gke"', '"module.gke }"'), "not laid out"),
+        (STATE.replace('"managed"', '"Managed"', 1), "not laid out"),
         ('{"a":' * 100_000, "not laid out"),
         ('{"format_version": "1.0"}', "holds no google_container_cluster"),
     ],

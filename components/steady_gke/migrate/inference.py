@@ -83,7 +83,7 @@ def infer(evidence: Evidence, stack: str) -> Json:
     raw = read | _place(evidence) | evidence.known | {"module": variant, "adopt": True}
     raw |= node_maps(evidence.ref.name, evidence.live, evidence.pools, lambda key, value: _fit(evidence, key, value))
     raw |= _respelt(evidence, raw) | _accounts(evidence, raw) | evidence.chosen
-    per_pool = {key: raw.pop(key) for key in PER_POOL if key in raw and variant in _SHAPES[key].spec.only}
+    per_pool: Json = {key: raw.pop(key) for key in PER_POOL if key in raw and variant in _SHAPES[key].spec.only}
     raw = {key: value for key, value in raw.items() if key not in PER_POOL}
 
     def plan(cluster: Json, pool: Json | None = None, *, windows: bool = False) -> desired.ClusterPlan:

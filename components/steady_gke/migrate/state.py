@@ -14,6 +14,8 @@ MAX_BYTES = 64 * 1024 * 1024
 _HOW = "Give the output of `terraform state pull` or `terraform show -json`."
 _CALL = r'module\.[\w-]+(?:\[(?:\d+|"(?:[^"\\]|\\.)*")\])?'
 _MODULE = re.compile(rf"{_CALL}(?:\.{_CALL})*|")
+# Any other mode is an error: a resource that we overlooked would be forgotten by both tools.
+_IS_MANAGED = {"managed": True, "data": False, "ephemeral": False}
 _NAME = re.compile(r"[\w-]+")
 _INSTANCE_KEY = re.compile(r'\[(?:\d+|"(?:[^"\\]|\\.)*")\]')
 
@@ -103,7 +105,7 @@ def _resources(document: Any, path: Path) -> list[Resource]:
 
 def _from_file(document: Json) -> Iterator[Resource]:
     for block in document.get("resources") or ():
-        for instance in block["instances"] if block["mode"] == "managed" else ():
+        for instance in block["instances"] if _IS_MANAGED[block["mode"]] else ():
             attributes = instance.get("attributes") or {}
             marked = [_follow(attributes, steps) for steps in instance.get("sensitive_attributes") or ()]
             yield _checked(
@@ -122,7 +124,7 @@ def _from_file(document: Json) -> Iterator[Resource]:
 
 def _from_show(module: Json) -> Iterator[Resource]:
     for each in module.get("resources") or ():
-        if each["mode"] == "managed":
+        if _IS_MANAGED[each["mode"]]:
             attributes = each.get("values") or {}
             yield _checked(
                 Resource(
