@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import pulumi
@@ -11,7 +12,7 @@ from steady_gke.children import wanted
 from steady_gke.children.family import Family
 from steady_gke.children.resources import Pool, PoolClaim
 from steady_gke.children.roster import roster
-from steady_gke.children.values import Arguments
+from steady_gke.children.values import Arguments, combine
 from steady_gke.data import Json
 from steady_gke.inputs import NodePoolArgs
 from steady_gke.providers.claims import claim_inputs
@@ -77,9 +78,7 @@ class NodePool(pulumi.ComponentResource):
         setting: PoolSetting,
     ) -> None:
         body, rotation = plan.apply(wanted.pool_body), plan.apply(wanted.pool_rotation)
-        claimed = pulumi.Output.all(plan, setting.cluster_zones).apply(
-            lambda found: claim_inputs(POOL, wanted.pool_body(found[0]), wanted.pool_rotation(found[0]), found[1])
-        )
+        claimed = combine(partial(claim_inputs, POOL), body, rotation, setting.cluster_zones)
         shared = {
             "pool": {"name": now.name, "cloud_name": now.cloud_name},
             "policy": setting.policy,

@@ -5,6 +5,9 @@ import re
 import pytest
 
 from steady_gke import desired
+from steady_gke.desired.fields import overridden
+from steady_gke.providers.access import ADDRESS_FIELDS, pick
+from steady_gke.providers.ready import summary
 from steady_gke.reconcile.rules import CLUSTER, POOL
 from support.parity_requests import CREATE_CASES, Case
 from support.simulation import Simulation
@@ -30,7 +33,10 @@ def build(case):
         live = send("POST", f"{plan.ref.path}/nodePools", {"nodePool": POOL.create_body(pool.body, live)})
     assert CLUSTER.differences(plan.body, set(), live) == []
     pools = {pool["name"]: pool for pool in live.get("nodePools", [])}
-    return desired.outputs.cluster_outputs(settings, plan, live, pools), live
+    outputs = desired.outputs.cluster_outputs(settings, plan, live, pools)
+    stored = overridden(summary(live), pick(live, ADDRESS_FIELDS))
+    assert desired.outputs.cluster_outputs(settings, plan, stored, pools) == outputs
+    return outputs, live
 
 
 def groups(urls):

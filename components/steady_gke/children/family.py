@@ -1,5 +1,6 @@
 """What all the children of one component share."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
@@ -8,7 +9,7 @@ import pulumi
 from pulumi import dynamic
 
 from steady_gke.children.roster import roster
-from steady_gke.children.values import detached, explained, known_or
+from steady_gke.children.values import explained, known_or
 from steady_gke.clients.connection import connection_from_config, full_stack_name
 from steady_gke.data import Json
 from steady_gke.providers.base import THIS_RUN, Provider
@@ -81,6 +82,12 @@ class Family:
         return plain, [pulumi.Alias(name=own)]
 
 
+async def _urn_under(parent: pulumi.Resource, type_: str, name: str) -> str:
+    """What `pulumi.create_urn` gives, without its Outputs or its dependency on all the parent's children."""
+    stack, project, parent_type, _ = str(await parent.urn.future()).split("::", 3)
+    return f"{stack}::{project}::{parent_type}${type_}::{name}"
+
+
 class Child(dynamic.Resource):
     """A dynamic resource. A subclass names its type token, its provider and, as annotations, its outputs."""
 
@@ -98,11 +105,11 @@ class Child(dynamic.Resource):
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
         """`unit` is its place in the roster, and `last` says that the unit is done when this resource is."""
-        place = {} if unit is None else {"place": roster().place(unit, last=last)}
+        place = {} if unit is None else {"place": asyncio.ensure_future(roster().place(unit, last=last))}
         outputs = [key for key in type(self).__annotations__ if key not in inputs]
         props = {
             **dict.fromkeys(outputs),
-            "row": detached(pulumi.create_urn(name, f"pulumi-python:{self._resource_type_name}", family.parent)),
+            "row": asyncio.ensure_future(_urn_under(family.parent, f"pulumi-python:{self._resource_type_name}", name)),
             "connection": family.connection,
             "cluster": family.cluster,
             "timeouts": family.timeouts,

@@ -10,7 +10,7 @@ from steady_gke.children.family import Family
 from steady_gke.children.imports import imported
 from steady_gke.children.planned import Planned
 from steady_gke.children.resources import Access
-from steady_gke.children.values import Arguments, explained, known_or, unknown
+from steady_gke.children.values import Arguments, combine, explained, known_or, unknown
 from steady_gke.children.witness import witness
 from steady_gke.clients.connection import connect
 from steady_gke.clients.errors import ClientError
@@ -33,7 +33,7 @@ def firewall_rules(family: Family, args: Arguments[Planned], name: str, cluster_
     if not states:
         return {}
     lookup = Access(family, f"{name}/ranges", {"cluster_id": cluster_id, **_lookup_inputs(args)})
-    rules = pulumi.Output.all(args.later, lookup.addresses, lookup.ranges).apply(lambda found: _build(*found))
+    rules = combine(_build, args.later, lookup.addresses, lookup.ranges)
     if args.now.settings["imports"] and pulumi.runtime.is_dry_run():
         rules = pulumi.Output.all(args.later, known_or(rules, None)).apply(
             lambda found: found[1] or _foresee(family, found[0])

@@ -8,7 +8,7 @@ import pulumi
 from steady_gke.children.in_cluster import kubeconfig_for_people
 from steady_gke.children.planned import Planned
 from steady_gke.children.resources import Access, Ready
-from steady_gke.children.values import Arguments, unknown
+from steady_gke.children.values import Arguments, combine, unknown
 from steady_gke.data import Json
 from steady_gke.desired import outputs
 
@@ -76,8 +76,8 @@ def cluster_outputs(
         return planned, outputs.cluster_outputs(planned.settings, planned.plan, cluster, by_name)
 
     # A resource's id is known in the preview of an update, and still resolves only after that update.
-    steady = pulumi.Output.all(ready.id, args.later, access.addresses).apply(lambda found: build(*found[1:]))
-    current = pulumi.Output.all(args.later, ready.live, *pools.values()).apply(lambda found: build(*found))
+    steady = combine(lambda _, *found: build(*found), ready.id, args.later, access.addresses)
+    current = combine(build, args.later, ready.live, *pools.values())
 
     def output(name: str) -> pulumi.Output[Any]:
         source = steady if name in _STEADY else current
@@ -87,5 +87,5 @@ def cluster_outputs(
     return {name: output(name) for name in outputs.output_names(args.now.settings)} | {
         # It depends on no input, so that a pool which takes it is replaced with the cluster and with nothing else.
         "name": ready.id.apply(lambda _: args.now.plan.ref.name),
-        "kubeconfig": pulumi.Output.all(ready.id, kubeconfig_for_people(access)).apply(lambda found: found[1]),
+        "kubeconfig": combine(lambda _, text: text, ready.id, kubeconfig_for_people(access)),
     }

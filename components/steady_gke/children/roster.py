@@ -20,16 +20,14 @@ class Roster:
             self._dependents[earlier].append(unit)
         return unit
 
-    def place(self, unit: int, *, last: bool) -> pulumi.Output[Json]:
-        """What a resource of this unit tells its provider. An `apply` runs only once the program has declared all."""
-        return pulumi.Output.from_input(None).apply(
-            lambda _: {
-                "finishes": str(unit) if last else "",
-                "blocks": [str(each) for each in self._downstream(unit)],
-                "total": len(self._dependents),
-                "parallel": settings.SETTINGS.parallel or 0,
-            }
-        )
+    async def place(self, unit: int, *, last: bool) -> Json:
+        """What a resource of this unit tells its provider. It is awaited only once the program has declared all."""
+        return {
+            "finishes": str(unit) if last else "",
+            "blocks": [str(each) for each in self._downstream(unit)],
+            "total": len(self._dependents),
+            "parallel": settings.SETTINGS.parallel or 0,
+        }
 
     def _downstream(self, unit: int) -> set[int]:
         found, fringe = {unit}, [unit]

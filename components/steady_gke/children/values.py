@@ -4,6 +4,7 @@ import asyncio
 import inspect
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 import pulumi
@@ -50,6 +51,17 @@ def unknown() -> pulumi.Output[Any]:
     value.set_result(None)
     is_known.set_result(False)
     return pulumi.Output(set(), value, is_known)
+
+
+def combine(function: Callable[..., Any], *values: pulumi.Input[Any]) -> pulumi.Output[Any]:
+    """`function` of the values. `Output.all` would first make an Output of every leaf in them, which is slow."""
+    boxed = (value.apply(_Box) if isinstance(value, pulumi.Output) else _Box(value) for value in values)
+    return pulumi.Output.all(*boxed).apply(lambda boxes: function(*(box.value for box in boxes)))
+
+
+@dataclass(frozen=True)
+class _Box:
+    value: Any
 
 
 def detached(urn: pulumi.Output[str]) -> pulumi.Output[Any]:

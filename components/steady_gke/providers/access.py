@@ -1,5 +1,7 @@
 """A cluster's addresses and CA. They have a resource of their own so that they stay known when a preview updates it."""
 
+from collections.abc import Iterable
+
 from steady_gke.clients.kubernetes import route_to
 from steady_gke.data import UNKNOWN, Json, dig
 from steady_gke.providers.base import Provider, moved, ref_of
@@ -10,7 +12,7 @@ from steady_gke.reconcile.waiting import DONE, Run, Verdict, waiting
 
 _ENDPOINTS = "controlPlaneEndpointsConfig"
 # Only what changes when an address does: anything else here would show as drift.
-_FIELDS = (
+ADDRESS_FIELDS = (
     "endpoint",
     "masterAuth.clusterCaCertificate",
     "tpuIpv4CidrBlock",
@@ -79,16 +81,21 @@ class AccessProvider(FollowsCluster):
 _SUBNET_FIELDS = ("name", "ipCidrRange", "secondaryIpRanges")
 
 
+def pick(source: Json, paths: Iterable[str]) -> Json:
+    picked: Json = {}
+    for path in paths:
+        if (value := dig(source, path)) not in (None, ""):
+            picked = put(picked, path, value)
+    return picked
+
+
 def _has_address(live: Json) -> bool:
     has_endpoint = live.get("endpoint") or dig(live, f"{_ENDPOINTS}.dnsEndpointConfig.endpoint")
     return bool(has_endpoint and dig(live, "masterAuth.clusterCaCertificate"))
 
 
 def _addresses(live: Json, props: Json) -> Json:
-    addresses: Json = {}
-    for path in _FIELDS:
-        if value := dig(live, path):
-            addresses = put(addresses, path, value)
+    addresses = pick(live, ADDRESS_FIELDS)
     route = route_to(live, props["endpoint"], props.get("proxy"))
     return {
         "addresses": addresses,

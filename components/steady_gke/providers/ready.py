@@ -1,12 +1,22 @@
 """The resource that exists only while a cluster is usable. Outputs wait for it, and it guards against deletion."""
 
-from steady_gke.data import Json, dig
-from steady_gke.providers.access import FollowsCluster
+from steady_gke.data import Json
+from steady_gke.providers.access import FollowsCluster, pick
 from steady_gke.providers.base import BOARD, policy_of, ref_of
 from steady_gke.reconcile.ready import await_cluster
 
-# The pools have outputs of their own, `masterAuth` may hold a client key, and the user's own text may be secret.
-_NOT_STORED = ("nodePools", "nodeConfig", "instanceGroupUrls", "masterAuth", "resourceLabels", "description")
+# What the module's outputs are made from, beside the addresses. The rest would only weigh on every run.
+_STORED = (
+    *("currentMasterVersion", "initialClusterVersion", "locations", "loggingService", "monitoringService"),
+    *("identityServiceConfig", "podSecurityPolicyConfig", "secretManagerConfig", "verticalPodAutoscaling"),
+    *("addonsConfig.httpLoadBalancing", "addonsConfig.horizontalPodAutoscaling", "addonsConfig.networkPolicyConfig"),
+    *("networkConfig.enableIntraNodeVisibility", "fleet.membership", "masterAuthorizedNetworksConfig"),
+    "controlPlaneEndpointsConfig.ipEndpointsConfig.authorizedNetworksConfig",
+)
+
+
+def summary(cluster: Json) -> Json:
+    return pick(cluster, _STORED)
 
 
 class ReadyProvider(FollowsCluster):
@@ -30,5 +40,4 @@ class ReadyProvider(FollowsCluster):
     def _await(self, props: Json, timeout: str) -> Json:
         run, policy = self.run(props, timeout), policy_of(props)
         live = await_cluster(run, ref_of(props), policy, BOARD, props["mark"])
-        kept = {key: value for key, value in live.items() if key not in _NOT_STORED}
-        return {"live": kept | {"masterAuth": {"clusterCaCertificate": dig(live, "masterAuth.clusterCaCertificate")}}}
+        return {"live": summary(live)}
