@@ -98,7 +98,11 @@ class _Game:
         outcome = self._step(Step("up", config))
         if outcome.verdict != "ok":
             advice = " ".join(outcome.text.split())
-            if "`pulumi up --refresh`" in advice:
+            if "`pulumi destroy` finishes that" in advice and self.referee.has_half_deleted_cluster():
+                self.referee.counts["advice: finish the destroy"] += 1
+                self._require(Step("destroy", config))
+                self._require(Step("up", config))
+            elif "`pulumi up --refresh`" in advice:
                 self.referee.counts["advice: up --refresh"] += 1
                 self._require(Step("up --refresh", config))
             elif "`recreate_failed: true`" in advice:

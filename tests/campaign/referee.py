@@ -251,6 +251,9 @@ class Referee:
                 cluster, _, pool = path.partition("/nodePools/")
                 self.cloud.control("delete", cluster=cluster, pool=pool)
 
+    def has_half_deleted_cluster(self):
+        return any(thing.delete_began and not thing.pool for thing in self._alive().values())
+
     def require_nothing_left(self):
         # The fleet's mesh feature is shared, and so never deleted.
         left = {kind: names for kind, names in self.cloud.inventory().items() if kind != "features"}

@@ -47,3 +47,19 @@ def test_an_edit_is_not_taken_as_made_while_answers_lack_its_part():
 def test_a_broken_pool_whose_nodes_cannot_be_asked_names_its_remedy():
     faults = "fail-operation:only=writes,nth=2", "unhealthy-nodes:minutes=5,times=1"
     assert "up of private + recreate_failed" in story_of(up("private", faults=faults))
+
+
+def test_a_revert_of_a_killed_edit_is_not_taken_as_made_while_answers_lack_its_part():
+    killed = up("regional", "add-on", events=(Event("kill-after", 1),))
+    story = story_of(up("regional"), killed, up("regional", faults=("sparse-response:field=addonsConfig",)))
+    assert "waiting for an answer from GKE that has addonsConfig" in story
+
+
+def test_a_mesh_whose_membership_was_being_deleted_names_its_remedy():
+    story = story_of(up("regional", "mesh"), up("regional", events=(Event("interrupt", 4),)), up("regional", "mesh"))
+    assert "up --refresh of regional + mesh" in story
+
+
+def test_a_cluster_that_a_failed_delete_has_broken_names_its_remedy():
+    failing = Step("destroy", Config("regional"), faults=("fail-operation:only=writes,nth=2,times=0",))
+    assert "Cluster shop is ERROR" in story_of(up("regional"), failing, up("regional"))

@@ -2,7 +2,7 @@
 
 from steady_gke.data import Json, dig
 from steady_gke.reconcile import observe
-from steady_gke.reconcile.causes import Cause
+from steady_gke.reconcile.causes import Cause, explain
 from steady_gke.reconcile.rules import Table
 from steady_gke.reconcile.waiting import DONE, Run, Verdict, waiting
 
@@ -11,6 +11,18 @@ GONE = Cause(
     ("project_id", "name"),
     "`pulumi up --refresh` notices what is gone and makes again what this stack owns.",
 )
+BEYOND_REPAIR = Cause(
+    "GKE cannot use a cluster in ERROR. A delete that has failed leaves it so.",
+    next_step="If it was meant to go, `pulumi destroy` finishes that, and `pulumi up` then makes it anew. If not, ask "
+    "Google's support to repair it.",
+)
+
+
+def refuse_broken(run: Run, cluster: Json) -> None:
+    if cluster.get("status") == "ERROR":
+        complaints = observe.complaints(cluster) or ["GKE gives no reason."]
+        summary = f"Cluster {cluster.get('name')} is ERROR: {complaints[0]}"
+        raise run.fail(summary, cause=explain(complaints) or BEYOND_REPAIR)
 
 
 def cluster_running(run: Run, cluster: Json, *, tolerate_degraded: bool = False) -> Verdict:
@@ -21,7 +33,8 @@ def cluster_running(run: Run, cluster: Json, *, tolerate_degraded: bool = False)
     run.quote(*complaints)
     if status == "DEGRADED" and tolerate_degraded:
         return DONE
-    if status in ("DEGRADED", "ERROR"):
+    refuse_broken(run, cluster)
+    if status == "DEGRADED":
         raise run.fail(f"{run.subject} is {status}: {complaints[0] if complaints else 'GKE gives no reason.'}")
     return waiting(f"the cluster is {status}")
 
@@ -29,5 +42,6 @@ def cluster_running(run: Run, cluster: Json, *, tolerate_degraded: bool = False)
 def edits_reported(table: Table, before: Json, wanted: Json, live: Json) -> Verdict | None:
     """A gap in an answer is no difference, but neither is it proof that an edit there has been made."""
     gaps = [path for path in table.always_reported if dig(live, path) is None]
-    edited = [path for path in gaps if before and dig(before, path) != dig(wanted, path)]
+    # With no edit in sight, this takes back a failed one, which may have been anywhere.
+    edited = [path for path in gaps if before and (before == wanted or dig(before, path) != dig(wanted, path))]
     return waiting(f"waiting for an answer from GKE that has {edited[0]}") if edited else None

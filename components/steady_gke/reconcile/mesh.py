@@ -17,6 +17,11 @@ from steady_gke.reconcile.waiting import DONE, Run, Verdict, waiting
 REQUIREMENTS = Requirements(mesh=True)
 _PAUSE_SECONDS = 3.0
 
+_UNREGISTERED = Cause(
+    "",
+    ("enable_fleet_registration", "fleet_id"),
+    "Register it, or let `asm` do so. If this stack has registered it before, `pulumi up --refresh` does so again.",
+)
 _NOT_LEAVING = Cause(
     "Google has not finished removing the control plane. If it stays STALLED, only Google's support can.",
     next_step="Run the same command again: it picks up the wait.",
@@ -60,8 +65,7 @@ def converge(hub: Hub, spec: MeshSpec, mark: str) -> str:
         nonlocal revision
         cluster, membership = REQUIREMENTS.enforce(run, hub.ref), hub.membership()
         if membership is None:
-            cause = Cause("", ("enable_fleet_registration", "fleet_id"), "Register it, or let `asm` do so.")
-            raise run.fail(f"Cluster {hub.ref.name} is not in the fleet of {hub.fleet}.", cause=cause)
+            raise run.fail(f"Cluster {hub.ref.name} is not in the fleet of {hub.fleet}.", cause=_UNREGISTERED)
         setting = hub.setting(membership)
         if setting is None:
             return _make_feature(hub, spec)

@@ -4,7 +4,7 @@ from steady_gke.data import MARK_LABEL, Json
 from steady_gke.reconcile import births, drain, marks, observe, ownership, rotation, wrecks
 from steady_gke.reconcile.board import Board
 from steady_gke.reconcile.causes import UNHEALTHY_NODES, explain, recognise
-from steady_gke.reconcile.checks import GONE, edits_reported
+from steady_gke.reconcile.checks import GONE, edits_reported, refuse_broken
 from steady_gke.reconcile.gate import enforce
 from steady_gke.reconcile.nodes import await_nodes
 from steady_gke.reconcile.operations import Operations, create_operation, errors_of, pool_of
@@ -93,6 +93,7 @@ class _Driver:
         run, spec = self._run, self._spec
         if self._create_failed:
             raise run.fail(f"{run.subject} could not be created.")
+        refuse_broken(run, self._cluster)
         if spec.policy.preflight and spec.name not in self._notes.preflighted:
             accounts = spec.policy.new_accounts
             enforce(run, check_pool(run.google, spec.ref, spec.body, None, self._cluster, pending_accounts=accounts))
@@ -186,18 +187,25 @@ class _Driver:
             return DONE
         if old and (pending := self.turn.wait() or self._grow(pool, old)):
             return pending
-        if pool["name"] != self._created and self._spec.is_recorded(pool) and old:
-            self._probe.ask(self._cluster, "lifting cordons", lambda api: drain.uncordon(self._run, api, pool["name"]))
+        if old:
+            self._uncordon(pool)
         ready = self._await_ready(pool)
+        if ready.done and not old and self._notes.answered:
+            self._uncordon(pool)
         return self._retirement.retire(self._cluster, old[0], pool) if ready.done and old else ready
 
+    def _uncordon(self, pool: Json) -> None:
+        """Any pool that an earlier run made may have been on its way out, whatever has become of its successor."""
+        if pool["name"] != self._created:
+            self._probe.ask(self._cluster, "lifting cordons", lambda api: drain.uncordon(self._run, api, pool["name"]))
+
     def _grow(self, pool: Json, old: list[Json]) -> Verdict | None:
-        """Between two runs the autoscaler may have shrunk the idle new pool, or grown the old one."""
+        """Between two runs the autoscaler may have shrunk the idle pool that is to stay, or grown the other."""
         if self._retirement.started or pool.get("status") != "RUNNING":
             return None
         needed = self._takeover_size([each for each in old if each.get("status") not in _BROKEN])
         size = observe.size(self._run.google, pool)
-        if size is None or size.target >= needed * len(size.per_zone) or self._spec.is_recorded(pool):
+        if size is None or size.target >= needed * len(size.per_zone):
             return None
         change = Change("nodeCount", min(size.per_zone), needed, Effect.IN_PLACE, ())
         path = f"/nodePools/{pool['name']}:setSize"
