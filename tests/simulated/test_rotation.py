@@ -114,6 +114,42 @@ def test_a_blocked_drain_names_the_budget_and_a_revert_lifts_only_our_cordon():
     assert [node["metadata"]["name"] for node in cordoned] == [theirs]
 
 
+def stopped_after_the_cordon():
+    """Both pools stand and the old one is cordoned. Returns the stack and the new pool's name."""
+    stack = scaled(nodes=3)
+    stack.host.writes_left = 1 + 3
+    with pytest.raises(Killed):
+        stack.edit(node_pools=[NEW]).pool()
+    stack.host.writes_left = 1000
+    assert usable_nodes(stack) == 3
+    return stack, (set(stack.live_pools) - {"work"}).pop()
+
+
+def test_going_on_after_a_revert_that_stopped_lifts_the_new_pools_cordon():
+    stack, new = stopped_after_the_cordon()
+    stack.host.writes_left = 3 + 3
+    with pytest.raises(Killed):
+        stack.edit(node_pools=[OLD]).pool()
+    stack.host.writes_left, lowest = 1000, watched(stack)
+    assert stack.edit(node_pools=[NEW]).pool()["name"] == new
+    assert lowest["nodes"] == usable_nodes(stack) == 3
+
+
+def test_a_revert_lifts_the_cordon_though_the_new_pool_was_deleted_by_hand():
+    stack, new = stopped_after_the_cordon()
+    stack.google.call("container", "DELETE", stack.plan.ref.pool_path(new))
+    stack.edit(node_pools=[OLD]).pool()
+    assert usable_nodes(stack) == 3
+
+
+def test_a_revert_grows_an_old_pool_that_the_autoscaler_has_emptied():
+    stack, _ = stopped_after_the_cordon()
+    stack.cloud.control("autoscale", cluster="shop", pool="work", nodes=1)
+    lowest = watched(stack)
+    stack.edit(node_pools=[OLD]).pool()
+    assert lowest["nodes"] == usable_nodes(stack) == 3
+
+
 def test_pods_that_select_the_old_pool_by_name_stop_it_before_any_cordon():
     stack = scaled(workload={"node_selector": {POOL_NODE_LABEL: "work"}})
     diagnosis = failure(stack.edit(node_pools=[NEW]).pool)
