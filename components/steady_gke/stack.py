@@ -9,6 +9,7 @@ import pulumi
 from steady_gke import inputs
 from steady_gke.children.values import explained
 from steady_gke.cluster import Cluster
+from steady_gke.inputs.stack_file import check_spellings
 from steady_gke.inputs.stack_keys import KEYS, NAMESPACE, read_config
 
 
@@ -30,8 +31,6 @@ def run() -> dict[str, Cluster]:
     prefix, config = f"{NAMESPACE}:", pulumi.Config(NAMESPACE)
     keys = [key.removeprefix(prefix) for key in pulumi.runtime.get_config_env() if key.startswith(prefix)]
     with explained():
-        stack_file = Path(f"Pulumi.{pulumi.get_stack()}.yaml")
-        if stack_file.exists():
-            inputs.load_stack_file(stack_file)
+        check_spellings(Path.cwd(), pulumi.get_stack())
     values = dict.fromkeys(keys) | {key: config.get_object(key) for key in KEYS}
     return declare(values, Path.cwd(), secret=any(pulumi.runtime.is_config_secret(prefix + key) for key in KEYS))

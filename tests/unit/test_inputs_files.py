@@ -8,6 +8,8 @@ import pytest
 from steady_gke import inputs
 from steady_gke.data import UNKNOWN
 from steady_gke.errors import InvalidInput
+from steady_gke.inputs.stack_file import check_spellings
+from steady_gke.inputs.stack_keys import read_config
 from support.input_samples import BASE, CLUSTER_SAMPLES, POOL_SAMPLES
 
 TFVARS = r"""# The shop's café
@@ -142,6 +144,10 @@ REFUSED = [
     ("Pulumi.dev.yaml", in_cluster("cluster_resource_labels: {since: 2030-01-05}"), "as a date"),
     ("Pulumi.dev.yaml", in_cluster("node_pools: [{name_suffix: 12e4}]"), "12e4 as a number"),
     ("Pulumi.dev.yaml", in_cluster("node_pools: [{max_count: 010}]"), "010 as a number"),
+    ("Pulumi.dev.yaml", in_cluster("overrides: {resourceLabels: {v: 1.30}}"), "v: Pulumi would read 1.30"),
+    ("Pulumi.dev.yaml", in_cluster("node_pools_labels: {all: {010: x}}"), "a key: Pulumi would read 010"),
+    ("Pulumi.dev.yaml", in_cluster("description: .inf"), ".inf as a number"),
+    ("Pulumi.dev.yaml", "x: &v {code: 007}\n" + in_cluster("cluster_resource_labels: *v"), "line 1: code: Pulumi"),
     ("Pulumi.dev.yaml", in_cluster("a: 1\n      a: 2"), "line 5: sets a twice"),
     ("Pulumi.dev.yaml", "config:\n\ta: 1", "line 2: is not valid YAML"),
     ("Pulumi.dev.yaml", "config: {}\n---\nconfig: {}", "several YAML documents"),
@@ -184,6 +190,42 @@ def test_keys_win_over_tfvars_which_win_over_defaults(tmp_path):
         "bare": {**defaults, "name": "bare"},
     }
     assert defaults["labels"] == {"a": "d", "b": "d"}
+
+
+def test_a_number_of_another_program_is_not_our_business(tmp_path):
+    text = "config:\n  app:code: &v 010\n  app:same: *v\n  steady-gke:defaults: {overrides: {share: 0.25}}"
+
+    assert load(tmp_path, "Pulumi.dev.yaml", text)["steady-gke:defaults"] == {"overrides": {"share": 0.25}}
+
+
+@pytest.mark.parametrize("blank", [None, "", " \n"])
+def test_a_blank_is_never_taken_for_no_clusters(tmp_path, blank):
+    assert "is not set" in refusals(read_config, {"clusters": blank}, tmp_path)[0]
+
+
+@pytest.mark.parametrize("key", ["", "eu::shop"])
+def test_a_clusters_key_must_serve_as_a_resources_name(tmp_path, key):
+    assert "Pulumi needs a name" in refusals(inputs.read_stack, None, {key: {"name": "shop"}}, tmp_path)[0]
+
+
+@pytest.mark.parametrize(
+    ("project", "setting", "file"),
+    [
+        ("Pulumi.yaml", "", "Pulumi.dev.yaml"),
+        ("Pulumi.yml", "", "Pulumi.dev.yml"),
+        ("Pulumi.yaml", "stackConfigDir: stacks", "stacks/Pulumi.dev.yaml"),
+        ("Pulumi.yaml", "", "Pulumi.yaml"),
+    ],
+)
+def test_spellings_are_checked_wherever_the_project_keeps_its_config(tmp_path, project, setting, file):
+    for folder in ("stacks", "program"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / project).write_text(f"name: shops\n{setting}\n")
+    check_spellings(tmp_path / "program", "dev")
+    with (tmp_path / file).open("a") as text:
+        text.write(in_cluster("description: 010"))
+
+    assert "010 as a number" in refusals(check_spellings, tmp_path / "program", "dev")[0]
 
 
 def test_every_unreadable_entry_is_reported(tmp_path):

@@ -28,6 +28,8 @@ def read_stack(defaults: object, clusters: object, base_dir: Path) -> dict[str, 
     result = {}
     for key, entry in entries.items():
         path = f"clusters.{key}"
+        if is_blank(key) or "::" in str(key):
+            problems.append(Problem("clusters", f"has the key {shown(key)}. Pulumi needs a name, and one without ::."))
         own = _as_map(entry, path, problems)
         from_file: Json = {}
         tfvars = own.get("tfvars", shared.get("tfvars"))

@@ -17,6 +17,7 @@ from steady_gke.inputs.files import odd_character, place, read_text, refusal
 from steady_gke.inputs.reader import MAX_DEPTH
 from steady_gke.inputs.schema import Shape
 
+ENDINGS = (".yaml", ".yml")
 MAX_BYTES = 4 * 1024 * 1024
 MAX_VALUES = 500_000
 _WORDS = {
@@ -26,7 +27,9 @@ _WORDS = {
 }
 _PLAIN_WHOLE = re.compile(r"0|-?[1-9]\d{0,14}", re.ASCII)
 _PLAIN_FRACTION = re.compile(r"-?(0|[1-9]\d{0,14})?\.\d{1,15}", re.ASCII)
-_ANY_NUMBER = re.compile(r"[-+]?(0[xX][\da-fA-F]+|0[oO][0-7]+|0[bB][01]+|(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?)", re.ASCII)
+_ANY_NUMBER = re.compile(
+    r"[-+]?(0x[\da-f]+|0o[0-7]+|0b[01]+|\.inf|\.nan|(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?)", re.ASCII | re.IGNORECASE
+)
 _DATE = re.compile(r"\d{4}-\d\d?-\d\d?([Tt ]\d\d?:\d\d?:\d\d?\S*)?", re.ASCII)
 
 
@@ -35,9 +38,22 @@ def load_stack_file(path: Path | str) -> Json:
 
     Raises InvalidInput for each value under `defaults` or `clusters` that Pulumi would change in silence.
     """
+    config: Json = _load(Path(path)).get("config") or {}
+    return config
+
+
+def check_spellings(start: Path, stack: str) -> None:
+    """Reads the files that Pulumi takes this stack's config from, in the nearest project from `start` upwards."""
+    projects = (folder / f"Pulumi{ending}" for folder in (start, *start.parents) for ending in ENDINGS)
+    if project := next(filter(Path.is_file, projects), None):
+        file = project.parent / str(_load(project).get("stackConfigDir") or "") / f"Pulumi.{stack}{project.suffix}"
+        if file.exists():
+            _load(file)
+
+
+def _load(path: Path) -> Json:
     import yaml
 
-    path = Path(path)
     text = read_text(path, MAX_BYTES)
     builder = _Builder(path)
     try:
@@ -50,11 +66,11 @@ def load_stack_file(path: Path | str) -> Json:
     except yaml.YAMLError as error:
         raise refusal(path, f"is not valid YAML: {error}") from None
     if builder.problems:
-        raise InvalidInput(builder.problems)
-    config = document.get("config") or {} if isinstance(document, dict) else document or {}
-    if not isinstance(config, dict) or not isinstance(document or {}, dict):
+        raise InvalidInput(dict.fromkeys(builder.problems))
+    document = document or {}
+    if not isinstance(document, dict) or not isinstance(document.get("config") or {}, dict):
         raise refusal(path, "must hold a map with the key config, and a map under that.")
-    return config
+    return document
 
 
 @cache
@@ -77,7 +93,9 @@ def _keys_by_kind() -> dict[str, set[str]]:
 class _Builder:
     path: Path
     problems: list[Problem] = field(default_factory=list)
-    anchors: dict[str, tuple[Any, int]] = field(default_factory=dict)
+    misread: list[Problem] = field(default_factory=list)
+    """Anywhere in the file, because an alias can bring a value from elsewhere under our keys."""
+    anchors: dict[str, tuple[Any, int, list[Problem]]] = field(default_factory=dict)
     values: int = 0
 
     def document(self, events: Iterator[Any]) -> Any:
@@ -96,8 +114,11 @@ class _Builder:
         if self.values > MAX_VALUES:
             raise refusal(self.path, f"holds more than the limit of {MAX_VALUES} values, aliases counted.", line)
         value: Any
+        misread_before = len(self.misread)
         if kind == "AliasEvent":
-            return self.anchors[event.anchor][0]
+            value, _, misread = self.anchors[event.anchor]
+            self._note(misread, keys)
+            return value
         if kind == "ScalarEvent":
             value = self._plain(event.value, keys, line) if event.implicit[0] else event.value
         elif kind == "SequenceStartEvent":
@@ -105,7 +126,7 @@ class _Builder:
         else:
             value = self._mapping(events, keys)
         if event.anchor:
-            self.anchors[event.anchor] = (value, self.values - before)
+            self.anchors[event.anchor] = (value, self.values - before, self.misread[misread_before:])
         return value
 
     def _mapping(self, events: Iterator[Any], keys: tuple[str, ...]) -> Any:
@@ -115,6 +136,8 @@ class _Builder:
             if type(event).__name__ != "ScalarEvent":
                 raise refusal(self.path, "has a key that is not text. Look for a stray {, [ or ?.", line)
             key = event.value
+            if event.implicit[0]:
+                self._plain(key, (*keys, "a key"), line)
             if key in own:
                 self.problems.append(Problem(place(self.path, line), f"sets {key} twice. Keep one."))
             own[key] = self._node(next(events), events, (*keys, key))
@@ -132,16 +155,25 @@ class _Builder:
         if _PLAIN_WHOLE.fullmatch(text):
             return int(text)
         key = keys[-1] if keys else ""
-        if _PLAIN_FRACTION.fullmatch(text) and (key in _keys_by_kind()["number"] or "overrides" in keys):
+        # An override may be a number or text, so it passes only if it reads the same either way.
+        if _PLAIN_FRACTION.fullmatch(text) and (
+            key in _keys_by_kind()["number"] or ("overrides" in keys and not text.endswith("0"))
+        ):
             return float(text)
         number = text[0] != "_" and _ANY_NUMBER.fullmatch(text.replace("_", ""))
         date = _DATE.fullmatch(text) and key not in _keys_by_kind()["time"]
-        ours = len(keys) > 2 and keys[1].rpartition(":")[2] in ("defaults", "clusters")
-        if ours and (number or date):
+        if number or date:
             kind = "date" if date else "number"
             message = f"{key}: Pulumi would read {text[:40]} as a {kind}, and lose its spelling. Put it in quotes."
-            self.problems.append(Problem(place(self.path, line), message))
+            if "overrides" in keys and number:
+                message += " If it is a number, leave out the zeros that it does not need."
+            self._note([Problem(place(self.path, line), message)], keys)
         return text
+
+    def _note(self, misread: list[Problem], keys: tuple[str, ...]) -> None:
+        self.misread += misread
+        if len(keys) > 1 and keys[0] == "config" and keys[1].rpartition(":")[2] in ("defaults", "clusters"):
+            self.problems += misread
 
 
 def _children(events: Iterator[Any]) -> Iterator[Any]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from steady_gke.data import Json
 from steady_gke.errors import InvalidInput, Problem
+from steady_gke.inputs.reader import is_blank
 from steady_gke.inputs.stack_config import read_stack
 
 NAMESPACE = "steady-gke"
@@ -18,8 +19,8 @@ def read_config(config: Mapping[str, Any], base_dir: Path) -> dict[str, Json]:
     if strays:
         message = f"is not a key of steady-gke. Its keys are {NAMESPACE}:clusters and {NAMESPACE}:defaults."
         raise InvalidInput(Problem(f"{NAMESPACE}:{key}", message) for key in strays)
-    if config.get("clusters") is None:
-        # Taking a missing key for "no clusters" would delete them all.
+    if is_blank(config.get("clusters")):
+        # Taking a missing or blank key for "no clusters" would delete them all.
         message = "is not set. List the clusters under it; to have none, write `{}`."
         raise InvalidInput([Problem(f"{NAMESPACE}:clusters", message)])
     return read_stack(config.get("defaults"), config["clusters"], base_dir)
