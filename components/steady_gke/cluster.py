@@ -105,6 +105,10 @@ class Cluster(pulumi.ComponentResource, ClusterOutputs):
                 "node_account": account.record if account else None,
             },
             unit=unit,
+            this_run={
+                "makes_account": account.email if account else "",
+                "runs_as": args.get(lambda planned: planned.runs_as),
+            },
             opts=family.options(*needs),
         )
         control_plane = ControlPlane(

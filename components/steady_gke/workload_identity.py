@@ -196,6 +196,12 @@ class WorkloadIdentity(pulumi.ComponentResource):
             )
 
         deletes_account = modes.makes_account(s) and self._now.email not in self._imports
+        if deletes_account:
+            declared()[f"{self._now.email}/goes"] = True
+
+        def goes_with_its_maker(plan: IdentityPlan) -> bool:
+            return deletes_account or (s["use_existing_gcp_sa"] and f"{plan.email}/goes" in declared())
+
         untouched = self._now.kubernetes_account is None
         inputs_ = {
             "cluster_id": at.site.cluster_id,
@@ -204,7 +210,7 @@ class WorkloadIdentity(pulumi.ComponentResource):
                 lambda plan: {"namespace": plan.namespace, "name": plan.kubernetes_name, "email": plan.email, **checked}
             ),
             "after": proven,
-            "makes": self._get(lambda plan: accounts(plan, deletes_account, not s["use_existing_k8s_sa"])),
+            "makes": self._get(lambda plan: accounts(plan, goes_with_its_maker(plan), not s["use_existing_k8s_sa"])),
             # An account that another identity of the stack goes on making is not deleted.
             "borrows": self._get(
                 lambda plan: accounts(plan, s["use_existing_gcp_sa"] and plan.email not in declared(), untouched)

@@ -19,6 +19,7 @@ from steady_gke.reconcile.belongings import ACCOUNT
 @dataclass(frozen=True)
 class MadeAccount:
     resources: list[pulumi.Resource]
+    email: pulumi.Output[str]
     record: Json | None
     """For the cluster's claim, which stops the account from being deleted under a cluster that stays."""
 
@@ -75,7 +76,7 @@ def node_account(family: Family, args: Arguments[Planned], after: pulumi.Resourc
 
     grants = [grant(each) for each in _account(args.now).grants]
     record = {"email": email, "urn": detached(account.urn), "component": detached(family.parent.urn)}
-    return MadeAccount([account, *grants], None if plain in imports else record)
+    return MadeAccount([account, *grants], email, None if plain in imports else record)
 
 
 def seen_by_iam(

@@ -38,6 +38,12 @@ class Planned:
         return {name: wanted.pool_body(pool) for name, pool in self.plan.pools.items()}
 
     @property
+    def runs_as(self) -> list[str]:
+        """Every account that the inputs give to nodes."""
+        of_pools = [pool.body["config"].get("serviceAccount", "") for pool in self.plan.pools.values()]
+        return [self.plan.service_account, *of_pools]
+
+    @property
     def address_switches(self) -> Json:
         """The inputs that change the cluster's addresses, or which of them can be used."""
         names = ("enable_private_endpoint", "ip_endpoints_enabled", "dns_allow_external_traffic")

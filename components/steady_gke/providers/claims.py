@@ -8,7 +8,7 @@ import hashlib
 import json
 from typing import Any
 
-from steady_gke.data import UNKNOWN, Json, has_unknown
+from steady_gke.data import UNKNOWN, Json, dig, has_unknown
 from steady_gke.providers.base import BOARD, Provider, moved, policy_of, ref_of
 from steady_gke.reconcile import marks, observe, ownership, removal
 from steady_gke.reconcile.rules import Table
@@ -77,6 +77,11 @@ class ClusterClaimProvider(Claim):
             BOARD.of(ref_of(news)).declared = True
         if isinstance(news.get("node_account"), dict):
             _accounts_in_use.add(news["node_account"]["urn"])
+        made = dig(olds, "node_account.email")
+        if made and this_run["makes_account"] not in (made, UNKNOWN) and self.can_read(news):
+            removal.refuse_to_drop_account(
+                self.reading(news), ref_of(news), made, still_named=made in this_run["runs_as"]
+            )
         super().on_check(olds, news, this_run)
 
     def refuse_taken_name(self, props: Json) -> None:

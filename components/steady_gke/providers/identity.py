@@ -7,14 +7,18 @@ from steady_gke.providers.base import BOARD, policy_of, ref_of
 from steady_gke.reconcile.identity import Identity, await_identity
 
 _HAND_OVER = {
-    "use_existing_gcp_sa": "First list it in `imports` and run `up`; then it stays.",
+    "use_existing_gcp_sa": "First list it in `imports` and run `up`; then it stays. Or set this to false, and the "
+    "identity holds the account itself.",
     "use_existing_k8s_sa": "First run `up` with the annotation on (`annotate_k8s_sa`, no `direct_grants`); then it "
     "stays.",
 }
 
 
 class IdentityReadyProvider(FollowsCluster):
-    """Checks again when `identity` or `after` changes. `makes` and `borrows` name the accounts, by their switch."""
+    """Checks again when `identity` or `after` changes.
+
+    By their switch, `makes` names its accounts that this stack would delete, and `borrows` those that it does not make.
+    """
 
     inputs = ("cluster_id", "policy", "identity", "after", "makes", "borrows")
 
@@ -24,7 +28,7 @@ class IdentityReadyProvider(FollowsCluster):
     def on_check(self, olds: Json, news: Json, this_run: Json) -> None:
         for switch, name in olds.get("makes", {}).items():
             if name != UNKNOWN and isinstance(news["borrows"], dict) and news["borrows"].get(switch) == name:
-                message = f"would delete {name}, which this identity made and is now to borrow. {_HAND_OVER[switch]}"
+                message = f"would delete {name}, which this stack made and this identity borrows. {_HAND_OVER[switch]}"
                 raise InvalidInput([Problem(switch, message)])
 
     def on_create(self, props: Json) -> tuple[str, Json]:

@@ -90,13 +90,14 @@ class _Driver:
 
     def _unmarked(self) -> Verdict:
         spec, live = self._spec, self.live
+        was_ours = spec.recorded and spec.recorded == observe.identity(live) and not spec.adopting
+        if marks.of_cluster(live) is None and was_ours:
+            # `gcloud container clusters update --update-labels` drops every label that it is not given.
+            return self._operations.apply(marks.set_on_cluster(live, spec.mark))
         if spec.policy.adopt:
             # The mark is written last, by `ready`: until then a destroy deletes nothing that was adopted.
             ownership.refuse_differences(self._run.subject, ownership.cluster_differences(spec.body, live))
             return DONE
-        if marks.of_cluster(live) is None and spec.recorded and spec.recorded == observe.identity(live):
-            # `gcloud container clusters update --update-labels` drops every label that it is not given.
-            return self._operations.apply(marks.set_on_cluster(live, spec.mark))
         raise ownership.name_taken(self._run.subject, spec.ref.path, marks.of_cluster(live))
 
     def _settle(self) -> Verdict | None:

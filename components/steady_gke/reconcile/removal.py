@@ -2,7 +2,7 @@
 
 import json
 
-from steady_gke.data import ClusterRef, Json
+from steady_gke.data import ClusterRef, Json, dig
 from steady_gke.errors import Diagnosis, Failure, Kind
 from steady_gke.reconcile import marks, observe
 from steady_gke.reconcile.operations import Operations, pool_of
@@ -35,8 +35,13 @@ def remove_cluster(run: Run, ref: ClusterRef, mark: str, *, adopted_too: bool) -
     return kept
 
 
-def remove_pools(run: Run, ref: ClusterRef, mark: str, *, adopted_too: bool, cluster_mark: str | None = None) -> None:
-    """`cluster_mark` is that of the pool's Cluster: an adoption counts only once the cluster carries it."""
+def remove_pools(
+    run: Run, ref: ClusterRef, mark: str, *, adopted_too: bool, cluster_mark: str | None = None, recorded: str = ""
+) -> None:
+    """`recorded` is the name that state lists.
+
+    `cluster_mark` is that of the pool's Cluster: an adoption counts only once the cluster carries it.
+    """
     operations = Operations(run, ref, Policy())
 
     def step() -> Verdict:
@@ -47,7 +52,10 @@ def remove_pools(run: Run, ref: ClusterRef, mark: str, *, adopted_too: bool, clu
         if cluster is None:
             return DONE
         adoption_counts = adopted_too and (cluster_mark is None or marks.owns(cluster_mark, marks.of_cluster(cluster)))
-        for pool in observe.marked(observe.pools(run.google, ref, cluster, mark), mark):
+        pools = observe.pools(run.google, ref, cluster, mark)
+        if any(pool["name"] == recorded and not marks.owns(mark, marks.of_pool(pool)) for pool in pools):
+            run.warn(f"{run.subject} is left as it is: {recorded} no longer carries this component's mark.")
+        for pool in observe.marked(pools, mark):
             if marks.is_adopted(marks.of_pool(pool)) and not adoption_counts:
                 run.warn(f"{run.subject} is left as it is: it was there before this stack.")
                 continue
@@ -65,6 +73,29 @@ def _delete(operations: Operations, path: str, live: Json, pool: str | None) -> 
         if running or status == "STOPPING":
             return running or waiting("it is STOPPING")
     return operations.delete(path, "deleting")
+
+
+def refuse_to_drop_account(run: Run, ref: ClusterRef, account: str, *, still_named: bool) -> None:
+    """The inputs no longer make this node account. Only pools with a mark are rotated off it before it is deleted."""
+
+    def left_on_it() -> list[str]:
+        cluster = observe.cluster(run.google, ref)
+        pools = observe.pools(run.google, ref, cluster) if cluster else []
+        stay = [pool for pool in pools if dig(pool, "config.serviceAccount") == account and not marks.of_pool(pool)]
+        sizes = {pool["name"]: observe.size(run.google, pool) for pool in stay}
+        return [f"pool {name} runs as it, and stays" for name, size in sizes.items() if size is None or size.target]
+
+    if users := ["the inputs still name it"] if still_named else run.read(left_on_it):
+        raise Failure(
+            Diagnosis(
+                Kind.PROTECTED,
+                f"{run.subject}: this edit would delete the node account {account}, which is still in use.",
+                evidence=tuple(users),
+                inputs=("create_service_account", "service_account", "service_account_name"),
+                next_step="To keep the account and its roles, put these inputs back, list its email in `imports` and "
+                "run `pulumi up`. Then make the edit, and take it out of `imports` again.",
+            )
+        )
 
 
 def refuse_to_strand(cluster: Json, account: str, component_urn: str) -> None:

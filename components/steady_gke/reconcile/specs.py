@@ -38,6 +38,8 @@ class ClusterSpec:
     """False if the inputs are still the claim's first. What they made then matches them, whatever GKE reports."""
     recorded_body: Json = field(default_factory=dict)
     """The `body` that it was last made to match."""
+    adopting: bool = False
+    """State lists it, but it has not been seen with our mark. So a missing mark is not one to restore."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,109 @@
+"""Edits that would cost a running cluster something that the user did not mean to give up."""
+
+import json
+from dataclasses import dataclass
+
+import pytest
+
+from campaign.fake_runner import FakeRunner
+from campaign.schedules import Step
+from steady_gke.data import MARK_LABEL
+from support.driving import ACCOUNT, BASE
+
+ZONAL = BASE | {"regional": False, "zones": ["europe-west4-a"], "deletion_protection": False}
+MADE = "shop-nodes@acme-demo.iam.gserviceaccount.com"
+MAKES = {"create_service_account": True, "service_account": "", "service_account_name": "shop-nodes"}
+SHARED = "orders-api@acme-demo.iam.gserviceaccount.com"
+MAKER = {"name": "orders-api", "verify_token_exchange": False}
+BORROWER = MAKER | {"name": "orders-jobs", "use_existing_gcp_sa": True, "gcp_sa_name": "orders-api"}
+
+
+@dataclass(frozen=True)
+class Inputs:
+    text: str
+
+    def inputs(self):
+        return ZONAL | json.loads(self.text)
+
+
+class User(FakeRunner):
+    def does(self, command, *, stack="dev", ok=True, **inputs):
+        outcome = self.run(Step(command, Inputs(json.dumps(inputs)), stack))
+        assert (outcome.verdict == "ok") == ok, outcome.errors
+        return outcome.text
+
+    @property
+    def accounts(self):
+        return self.cloud.inventory()["accounts"]
+
+    def wipe_labels(self):
+        self.cloud.control("edit", cluster="shop", patch={"resourceLabels": None})
+
+
+@pytest.fixture
+def user():
+    with User(0) as runner:
+        yield runner
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        {"service_account": MADE},
+        MAKES | {"service_account_name": "other-nodes", "node_pools": [{"name": "work", "service_account": MADE}]},
+    ],
+    ids=["borrowed-back", "named-by-a-pool"],
+)
+def test_a_node_account_that_the_inputs_still_name_is_not_deleted(user, edit):
+    user.does("up", **MAKES)
+    assert f"would delete the node account {MADE}" in user.does("up", ok=False, **edit)
+    assert MADE in user.accounts
+
+
+@pytest.mark.parametrize("nodes", [0, 1])
+def test_a_node_account_goes_only_if_no_node_is_left_on_it(user, nodes):
+    user.does("up", **MAKES, initial_node_count=nodes)
+    text = user.does("up", ok=not nodes, service_account=ACCOUNT, initial_node_count=nodes)
+    assert ("pool default-pool runs as it" in text) == (MADE in user.accounts) == bool(nodes)
+
+
+def test_an_account_does_not_go_with_its_maker_while_another_identity_borrows_it(user):
+    user.does("up", workload_identities=[MAKER, BORROWER])
+    assert f"would delete {SHARED}" in user.does("up", ok=False, workload_identities=[BORROWER])
+    user.does("up", workload_identities=[BORROWER | {"use_existing_gcp_sa": False}])
+    assert SHARED in user.accounts
+
+
+def test_backing_out_of_an_adoption_that_failed_does_not_make_the_cluster_ours(user):
+    user.does("up", stack="rival")
+    user.wipe_labels()
+    user.cloud.control("set_node_health", cluster="shop", pool="work", ready=False)
+    user.does("up", ok=False, adopt=True, timeouts={"create": "1m"})
+    assert "adopt: true" in user.does("up --refresh", ok=False, timeouts={"create": "1m"})
+    user.does("destroy")
+    assert "work" in user.sim.pools("shop")
+
+
+def test_wiped_labels_are_restored_though_adopt_is_still_set(user):
+    inputs = {"adopt": True, "cluster_resource_labels": {"env": "prod"}}
+    user.does("up", **inputs)
+    user.wipe_labels()
+    user.does("up --refresh", **inputs)
+    assert {"env", MARK_LABEL} <= user.sim.cluster("shop")["resourceLabels"].keys()
+
+
+def test_wiped_labels_are_restored_after_an_adoption(user):
+    inputs = {"cluster_resource_labels": {"env": "prod"}}
+    user.does("up", stack="rival", **inputs)
+    user.does("up", adopt=True, **inputs)
+    user.does("up", **inputs)
+    user.wipe_labels()
+    user.does("up --refresh", **inputs)
+    assert {"env", MARK_LABEL} <= user.sim.cluster("shop")["resourceLabels"].keys()
+
+
+def test_a_removed_pool_that_has_lost_its_mark_is_not_left_in_silence(user):
+    user.does("up", node_pools=[{"name": "work"}, {"name": "batch"}])
+    user.cloud.control("edit", cluster="shop", pool="batch", patch={"config": {"labels": None}})
+    assert "Pool batch of cluster shop is left as it is" in user.does("up")
+    assert "batch" in user.sim.pools("shop")
