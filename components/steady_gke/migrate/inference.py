@@ -128,7 +128,7 @@ def _variant(evidence: Evidence, read: Json) -> str:
     beta = evidence.beta or in_pools or any(map(read.get, _ONLY_IN_BETA))
     if evidence.beta is None:
         audits = dig(evidence.live, _AUDIT_MODE) and "DISABLED" in map(read.get, _POSTURE)
-        beta = beta or audits or read.get("cluster_telemetry_type")
+        beta = bool(beta or audits or read.get("cluster_telemetry_type"))
     if not (beta or private):
         return "root"
     return f"{'beta-' if beta else ''}{reach}-cluster{'-update-variant' if evidence.update_variant else ''}"
