@@ -43,6 +43,10 @@ ERRORS = [
     (with_pool(sandbox_enabled=True), f"{P}.sandbox_enabled", "not an input of module root"),
     (cluster(module=AUTOPILOT, node_pools=[]), "node_pools", "not an input of module"),
     (cluster(network=None), "network", "is required"),
+    *(
+        (cluster(module=AUTOPILOT, overrides={"autopilot": value}), "overrides.autopilot.enabled", "Use module")
+        for value in ("off", {"enabled": None})
+    ),
     ({key: value for key, value in BASE.items() if key != "ip_range_pods"}, "ip_range_pods", "is required"),
     (cluster(name=None), "name", "is required"),
     (cluster(name="Shop"), "name", "lower-case"),
@@ -419,3 +423,22 @@ def test_any_input_is_planned_or_refused_and_never_crashes(in_cluster, in_pool, 
             named = [problem.path for problem in error.problems]
         assert named
         assert all(named)
+
+
+@pytest.mark.parametrize("blank", [None, ""])
+def test_a_blank_pool_key_is_never_a_problem(blank):
+    keys = dict.fromkeys(fields_of(inputs.PoolArgs).keys() - {"name"}, blank)
+
+    assert warnings(with_pool(**keys)) == {}
+
+
+@pytest.mark.parametrize(
+    ("name", "own"), [("gke-default", {"monitoring"}), ("default", {"monitoring.write", "pubsub"})]
+)
+def test_gclouds_names_for_several_scopes_are_spelt_out(name, own):
+    plan = desired.cluster_plan(
+        inputs.read_cluster(with_pool() | {"node_pools_oauth_scopes": {"all": [name]}}), stack="a"
+    )
+
+    shared = {"devstorage.read_only", "logging.write", "service.management.readonly", "servicecontrol", "trace.append"}
+    assert {scope.rpartition("/")[2] for scope in plan.pools[POOL].body["config"]["oauthScopes"]} == shared | own

@@ -30,12 +30,15 @@ _SCOPE_ALIASES = {
     "useraccounts-rw": "cloud.useraccounts",
     "userinfo-email": "userinfo.email",
 }
+_IN_BOTH_SETS = ("storage-ro", "logging-write", "service-management", "service-control", "trace")
+_SCOPE_SETS = {"gke-default": (*_IN_BOTH_SETS, "monitoring"), "default": (*_IN_BOTH_SETS, "monitoring-write", "pubsub")}
 
 
 def full_scopes(scopes: Iterable[str]) -> list[str]:
     return unique(
         scope if "/" in scope else f"https://www.googleapis.com/auth/{_SCOPE_ALIASES.get(scope, scope)}"
-        for scope in scopes
+        for name in scopes
+        for scope in _SCOPE_SETS.get(name, (name,))
     )
 
 

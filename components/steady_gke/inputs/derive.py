@@ -85,6 +85,7 @@ def _inherit(pool: Settings, cluster: Settings, *, windows: bool) -> None:
     if pool["auto_upgrade"] is None:
         _follow(pool, "auto_upgrade", cluster, "regional", "release_channel", rule=_upgrades_by_default)
     if pool["version"] is None:
+        pool.given -= {"version"}
         _follow(pool, "version", cluster, "kubernetes_version")
     own = pool["timeouts"]
     own.update({step: limit for step, limit in cluster["timeouts"].items() if step not in own.given})

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import Any
 
-from steady_gke.data import dig
 from steady_gke.inputs.checks.common import fits_labels, in_order, one_batch_size, overrides_of, version_below
 from steady_gke.inputs.derive import names_components, region_of
 from steady_gke.inputs.schema import fields_of
@@ -48,7 +47,8 @@ def _labels(v: View) -> Iterator[Finding]:
 
 def _overrides(v: View) -> Iterator[Finding]:
     yield from overrides_of(v, "resourceLabels", {"name": "name", "nodePools": "node_pools"})
-    if dig(v["overrides"], "autopilot.enabled") is not None:
+    autopilot = v["overrides"].get("autopilot", {})
+    if not isinstance(autopilot, Mapping) or "enabled" in autopilot:
         yield v.error("overrides.autopilot.enabled", "cannot be overridden. Use module.")
 
 
