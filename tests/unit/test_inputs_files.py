@@ -9,7 +9,7 @@ from steady_gke import inputs
 from steady_gke.data import UNKNOWN
 from steady_gke.errors import InvalidInput
 from steady_gke.inputs.stack_file import check_spellings
-from steady_gke.inputs.stack_keys import read_config
+from steady_gke.inputs.stack_keys import config_in_effect, read_config
 from support.input_samples import BASE, CLUSTER_SAMPLES, POOL_SAMPLES
 
 TFVARS = r"""# The shop's café
@@ -201,6 +201,14 @@ def test_a_number_of_another_program_is_not_our_business(tmp_path):
 @pytest.mark.parametrize("blank", [None, "", " \n"])
 def test_a_blank_is_never_taken_for_no_clusters(tmp_path, blank):
     assert "is not set" in refusals(read_config, {"clusters": blank}, tmp_path)[0]
+
+
+def test_no_cluster_hides_behind_another_spelling_of_its_key(tmp_path):
+    (project := tmp_path / "Pulumi.yaml").write_text("name: steady-gke")
+    (stack := tmp_path / "Pulumi.dev.yaml").write_text("config: {clusters: {}, 'steady-gke:clusters': {a: {}}}")
+
+    assert "also set as clusters" in refusals(config_in_effect, "steady-gke", project, stack)[0]
+    assert "twice" in refusals(inputs.read_stack, None, {1: {}, "1": {}}, tmp_path)[0]
 
 
 @pytest.mark.parametrize("key", ["", "eu::shop"])

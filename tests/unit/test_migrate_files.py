@@ -10,6 +10,7 @@ from steady_gke import inputs
 from steady_gke.cli import main
 from steady_gke.errors import InvalidInput
 from steady_gke.migrate import calls, hcl, stack_text, state
+from steady_gke.migrate.target import Target
 from support.input_samples import BASE
 from support.moving import state_path
 
@@ -118,6 +119,30 @@ def test_a_stack_file_keeps_what_else_it_holds(tmp_path):
     assert yaml.safe_load(stack_text.text_for(file, config_with())) == {"config": others | config_with()}
 
 
+def test_other_programs_keys_keep_their_spelling_and_the_file_its_mode(tmp_path):
+    lines = ["app:window: &w 15:00", "app:flag: off", "app:code: 08", "app:day: 2030-13-45", "app:to: {a: no, b: 1:30}"]
+    (file := tmp_path / "Pulumi.dev.yaml").write_text("\n  ".join(["config:", *lines, "app:again: *w"]))
+    file.chmod(0o600)
+    before = inputs.load_stack_file(file)
+
+    stack_text.write(file, stack_text.text_for(file, config_with()))
+
+    assert inputs.load_stack_file(file) == before | config_with()
+    assert (before["app:window"], file.stat().st_mode & 0o777) == ("15:00", 0o600)
+
+
+def test_a_move_sees_the_config_that_the_program_will(tmp_path):
+    shared = "config:\n  gcp:requestReason: move\n  defaults:\n    value: {deletion_protection: false}\n"
+    (tmp_path / "Pulumi.yaml").write_text(f"name: steady-gke\nruntime: python\n{shared}")
+    (tmp_path / "Pulumi.dev.yaml").write_text(f"config:\n  clusters: '{json.dumps({'shop': BASE})}'")
+
+    target = Target.find(tmp_path, "dev")
+
+    assert target.has_shared_defaults()
+    assert (target.config["gcp:requestReason"], target.clusters()["shop"]["deletion_protection"]) == ("move", False)
+    assert yaml.safe_load(stack_text.text_for(target.file, config_with(), target.short_keys))["config"] == config_with()
+
+
 def test_settings_of_the_command_line():
     pairs = ["kubernetes_version=1.30", "timeouts.create=90m", "zones=[a, 010]", "adopt=true", "description=a=b: c"]
 
@@ -138,6 +163,7 @@ def test_settings_of_the_command_line():
         (["from-cluster", "a/b/c", "-s", "../new"], "not a stack's name"),
         (["from-cluster", "a/b/c", "-s", "new", "--set", "spot"], "needs KEY=VALUE"),
         (["from-cluster", "a/b/c", "-s", "new", "--set", "readines=none"], "readiness"),
+        (["from-cluster", "a/b/c", "-s", "new", "--set", "node_pools_labels=x"], "needs a map"),
         (["from-cluster", "shop", "-s", "new"], "must look like"),
         (["to-terraform", "-s", "dev"], "lists no cluster"),
     ],

@@ -97,7 +97,11 @@ def _move(
     if move.obstacles:
         section("Cannot be carried over, so nothing was written:", move.obstacles)
         sys.exit(Exit.FOUND)
-    text = stack_text.text_for(None if dry_run else target.file, stack_text.config_of(move.clusters))
+    config = stack_text.config_of(move.clusters)
+    if target.has_shared_defaults():
+        # The proof did not know them, so they must not apply.
+        config = {stack_text.DEFAULTS: {}} | config
+    text = stack_text.text_for(None if dry_run else target.file, config, target.short_keys)
     if dry_run:
         click.echo(text)
     else:
@@ -111,7 +115,9 @@ def _move(
     section("It will state these grants again, as they are:", (line for proof in proofs for line in proof.repeats))
     section("Notes:", move.notes)
     steps = [f"pulumi up --stack {shlex.quote(stack)}   (after `pulumi stack init`, if the stack is new)"]
-    if move.removed:
+    if dry_run:
+        steps.insert(0, "Run this again without --dry-run.")
+    elif move.removed:
         steps.append("In Terraform, put the blocks below in place of that code. Its plan must show 0 to destroy.")
     steps += [f"terraform state rm {shlex.quote(address)}" for address in move.forgotten]
     section("Next:", [*steps, "Remove `adopt` and `imports` from the config, and run `pulumi up` again."])

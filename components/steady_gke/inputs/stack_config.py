@@ -30,6 +30,8 @@ def read_stack(defaults: object, clusters: object, base_dir: Path) -> dict[str, 
         path = f"clusters.{key}"
         if is_blank(key) or "::" in str(key):
             problems.append(Problem("clusters", f"has the key {shown(key)}. Pulumi needs a name, and one without ::."))
+        if str(key) in result:
+            problems.append(Problem(path, "is given twice, as a number and as text. Keep one."))
         own = _as_map(entry, path, problems)
         from_file: Json = {}
         tfvars = own.get("tfvars", shared.get("tfvars"))

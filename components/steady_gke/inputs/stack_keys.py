@@ -1,5 +1,6 @@
 """The keys of the stack config that are steady-gke's."""
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -8,9 +9,32 @@ from steady_gke.data import Json
 from steady_gke.errors import InvalidInput, Problem
 from steady_gke.inputs.reader import is_blank
 from steady_gke.inputs.stack_config import read_stack
+from steady_gke.inputs.stack_file import load_stack_file
 
 NAMESPACE = "steady-gke"
 KEYS = ("clusters", "defaults")
+
+
+def config_in_effect(project: str, project_file: Path, stack_file: Path) -> Json:
+    """What Pulumi hands the program: the stack's keys over the project's, each with its namespace."""
+    shared = {
+        key: value.get("value", value.get("default")) if isinstance(value, dict) else value
+        for key, value in load_stack_file(project_file).items()
+    }
+    config: Json = {}
+    for layer in (shared, load_stack_file(stack_file) if stack_file.exists() else {}):
+        if twice := [key for key in layer if f"{project}:{key}" in layer]:
+            raise InvalidInput(Problem(f"{project}:{key}", f"is also set as {key}. Keep one.") for key in twice)
+        config |= {key if ":" in key else f"{project}:{key}": value for key, value in layer.items()}
+    return {key: _parsed(value) if key.startswith(f"{NAMESPACE}:") else value for key, value in config.items()}
+
+
+def _parsed(value: object) -> object:
+    """`pulumi config set` stores an object as JSON text."""
+    try:
+        return json.loads(value) if isinstance(value, str) else value
+    except (ValueError, RecursionError):
+        return value
 
 
 def read_config(config: Mapping[str, Any], base_dir: Path) -> dict[str, Json]:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -13,9 +14,11 @@ from steady_gke import inputs
 from steady_gke.data import Json
 from steady_gke.errors import InvalidInput, Problem
 from steady_gke.inputs.files import read_text, refusal
+from steady_gke.inputs.reader import Reader
 from steady_gke.inputs.scalars import did_you_mean
 from steady_gke.inputs.schema import fields_of
 from steady_gke.inputs.stack_file import MAX_BYTES
+from steady_gke.inputs.topics.nodes import PER_POOL
 from steady_gke.reconcile.rules.paths import put
 
 DEFAULTS, CLUSTERS = "steady-gke:defaults", "steady-gke:clusters"
@@ -43,6 +46,7 @@ def _list(dumper: yaml.SafeDumper, items: list[Any]) -> yaml.Node:
 
 _Dumper.add_representer(str, _text)
 _Dumper.add_representer(list, _list)
+_Dumper.add_multi_representer(yaml.Node, lambda _, node: node)
 
 
 def _dump(document: Json) -> str:
@@ -64,6 +68,11 @@ def read_settings(pairs: Sequence[str]) -> Json:
     shapes = fields_of(inputs.ClusterArgs)
     if strays := [key for key in chosen if key not in shapes]:
         raise InvalidInput(Problem(f"--set {key}", f"is not an input.{did_you_mean(key, shapes)}") for key in strays)
+    reader = Reader()
+    for name in PER_POOL.keys() & chosen.keys():
+        reader.read(shapes[name], chosen[name], f"--set {name}")
+    if reader.problems:
+        raise InvalidInput(reader.problems)
     return chosen
 
 
@@ -84,19 +93,26 @@ def refuse_to_overwrite(file: Path) -> None:
         raise refusal(file, "has config already. Choose another stack, or pass --force to replace its steady-gke keys.")
 
 
-def _document(file: Path) -> Json:
+def _document(file: Path) -> dict[str, yaml.Node]:
+    """Nodes keep each value's spelling. Loaded and dumped again, 15:00 would become 900, and off false."""
     inputs.load_stack_file(file)
-    return yaml.safe_load(read_text(file, MAX_BYTES)) or {}
+    return _entries(yaml.compose(read_text(file, MAX_BYTES), yaml.SafeLoader))
 
 
-def text_for(file: Path | None, config: Json) -> str:
+def _entries(node: yaml.Node | None) -> dict[str, yaml.Node]:
+    if not isinstance(node, yaml.MappingNode):
+        return {}
+    yaml.constructor.SafeConstructor().flatten_mapping(node)
+    return {key.value: value for key, value in node.value}
+
+
+def text_for(file: Path | None, config: Json, short_keys: Sequence[str] = ()) -> str:
     """What else the file holds stays, such as the salt that `pulumi stack init` wrote and the `gcp:` keys."""
     if file is None or not file.exists():
         text = _dump({"config": config})
     elif "config" in (document := _document(file)) or read_text(file, MAX_BYTES).lstrip().startswith("{"):
-        others = {
-            key: value for key, value in (document.get("config") or {}).items() if key not in (DEFAULTS, CLUSTERS)
-        }
+        replaced = (DEFAULTS, CLUSTERS, *short_keys)
+        others = {key: value for key, value in _entries(document.get("config")).items() if key not in replaced}
         text = _dump(document | {"config": others | config})
     else:
         text = f"{read_text(file, MAX_BYTES).rstrip()}\n{_dump({'config': config})}".lstrip()
@@ -114,6 +130,8 @@ def write(file: Path, text: str) -> None:
     draft = file.with_name(f".{file.name}.{os.getpid()}")
     try:
         draft.write_text(text, "utf-8")
+        if file.exists():
+            shutil.copymode(file, draft)
         draft.replace(file.resolve())
     except OSError as error:
         raise refusal(file, f"cannot be written: {error.strerror}.") from None

@@ -12,6 +12,7 @@ from steady_gke.automation.workspace import Workspace
 from steady_gke.clients.connection import connect, connection_from_config
 from steady_gke.data import Json, has_unknown
 from steady_gke.inputs.files import refusal
+from steady_gke.inputs.stack_keys import KEYS, NAMESPACE, config_in_effect
 from steady_gke.migrate.stack_text import CLUSTERS, DEFAULTS
 from steady_gke.reconcile.waiting import Run
 
@@ -25,6 +26,7 @@ class Target:
     stack: str
     """Without the organisation and the project."""
     file: Path
+    project: Project
 
     @classmethod
     def find(cls, folder: Path | None, stack: str | None) -> "Target":
@@ -33,12 +35,21 @@ class Target:
         usual = (
             project.folder / str(project.settings.get("stackConfigDir") or "") / f"Pulumi.{name}{project.file.suffix}"
         )
-        return cls(workspace, name, project.stack_files().get(name, usual))
+        return cls(workspace, name, project.stack_files().get(name, usual), project)
 
     @cached_property
     def config(self) -> Json:
-        """As the file was at first."""
-        return inputs.load_stack_file(self.file) if self.file.exists() else {}
+        """As the files were at first."""
+        return config_in_effect(self.project.name, self.project.file, self.file)
+
+    @property
+    def short_keys(self) -> tuple[str, ...]:
+        """A project may leave its own name off its keys."""
+        return KEYS if self.project.name == NAMESPACE else ()
+
+    def has_shared_defaults(self) -> bool:
+        spellings = {DEFAULTS, *self.short_keys} - {"clusters"}
+        return not spellings.isdisjoint(inputs.load_stack_file(self.project.file))
 
     def cluster_keys(self) -> set[str]:
         listed = self.config.get(CLUSTERS)
