@@ -160,6 +160,7 @@ class TestWrecks:
         diagnosis = failure(stack.cluster)
         assert "europe-west4-" in diagnosis.cause
         assert "zones" in diagnosis.inputs
+        assert len(diagnosis.google_said) == 1
         assert stack.writes() == [CREATE]
         assert stack.edit(zones=zones).cluster()["status"] == "RUNNING"
         assert stack.writes(attempts=True) == [DELETE, DELETE, CREATE]

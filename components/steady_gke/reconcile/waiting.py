@@ -215,7 +215,9 @@ class Run:
         raise Failure(self._diagnose(Kind.NOT_READY, summary, last.evidence, cause))
 
     def _said(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(filter(None, (*self._quotes, self._error))))
+        """An operation and a condition often say the same, the condition with its code in front."""
+        said = dict.fromkeys(filter(None, (*self._quotes, self._error)))
+        return tuple(words for words in said if not any(words in other for other in said if other != words))
 
     def _diagnose(self, kind: Kind, summary: str, evidence: tuple[str, ...], cause: Cause) -> Diagnosis:
         limit = f"{span(self._timeout)} ({self._timeout_input})" if self._timeout_input else span(self._timeout)
