@@ -60,6 +60,14 @@ def test_a_node_account_that_the_inputs_still_name_is_not_deleted(user, edit):
     assert MADE in user.accounts
 
 
+@pytest.mark.parametrize("keeps_making", [True, False])
+def test_a_node_account_does_not_go_with_its_cluster_while_another_runs_as_it(user, keeps_making):
+    user.does("up", **MAKES)
+    text = user.does("up", ok=keeps_making, name="outlet", **(MAKES if keeps_making else {"service_account": MADE}))
+    assert ("another cluster of this stack runs as it" in text) != keeps_making
+    assert MADE in user.accounts
+
+
 @pytest.mark.parametrize("nodes", [0, 1])
 def test_a_node_account_goes_only_if_no_node_is_left_on_it(user, nodes):
     user.does("up", **MAKES, initial_node_count=nodes)

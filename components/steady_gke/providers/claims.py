@@ -15,6 +15,9 @@ from steady_gke.reconcile.rules import Table
 
 # The node accounts that this run's program still holds, by URN.
 _accounts_in_use: set[str] = set()
+# By email: those that this run's clusters make, and those that they give to nodes.
+_accounts_made: set[str] = set()
+_accounts_named: set[str] = set()
 
 
 def claim_inputs(table: Table, body: Json, *others: object) -> Json:
@@ -77,6 +80,8 @@ class ClusterClaimProvider(Claim):
             BOARD.of(ref_of(news)).declared = True
         if isinstance(news.get("node_account"), dict):
             _accounts_in_use.add(news["node_account"]["urn"])
+        _accounts_made.add(this_run["makes_account"])
+        _accounts_named.update(this_run["runs_as"])
         made = dig(olds, "node_account.email")
         if made and this_run["makes_account"] not in (made, UNKNOWN) and self.can_read(news):
             removal.refuse_to_drop_account(
@@ -93,6 +98,8 @@ class ClusterClaimProvider(Claim):
         account = props.get("node_account")
         if kept and account and account["urn"] not in _accounts_in_use:
             removal.refuse_to_strand(kept, account["email"], account["component"])
+        if account and account["email"] in _accounts_named - _accounts_made:
+            raise removal.still_borrowed(account["email"], account["component"])
 
 
 class PoolClaimProvider(Claim):

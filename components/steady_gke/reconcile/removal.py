@@ -98,6 +98,21 @@ def refuse_to_drop_account(run: Run, ref: ClusterRef, account: str, *, still_nam
         )
 
 
+def _letting_go(component_urn: str) -> str:
+    return f"Let go of what is left without deleting it: pulumi state delete --target-dependents '{component_urn}'"
+
+
+def still_borrowed(account: str, component_urn: str) -> Failure:
+    return Failure(
+        Diagnosis(
+            Kind.PROTECTED,
+            f"The node account {account} must not go with its cluster: another cluster of this stack runs as it.",
+            inputs=("service_account",),
+            next_step=_letting_go(component_urn),
+        )
+    )
+
+
 def refuse_to_strand(cluster: Json, account: str, component_urn: str) -> None:
     """A cluster that we leave standing must keep its node account, which Pulumi would delete next."""
     if f'"{account}"' in json.dumps(cluster):
@@ -106,7 +121,6 @@ def refuse_to_strand(cluster: Json, account: str, component_urn: str) -> None:
                 Kind.PROTECTED,
                 f"Cluster {cluster.get('name')} stays, so its node account {account} must not be deleted.",
                 cause="Another component or stack has adopted the cluster, or its mark was taken off.",
-                next_step="Let go of what is left without deleting it: "
-                f"pulumi state delete --target-dependents '{component_urn}'",
+                next_step=_letting_go(component_urn),
             )
         )
