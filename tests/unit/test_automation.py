@@ -184,3 +184,21 @@ def test_a_cluster_that_preflight_refused_is_not_ready():
 def test_a_stack_cannot_be_in_a_rollout_twice(ups):
     with pytest.raises(automation.InvalidInput, match="name a more than once"):
         rollout([stacks("a"), stacks("a")])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "name"),
+    [
+        ({"backend": ""}, "backend"),
+        ({"env": {"RETRIES": 3}}, "env"),
+        ({"gcp": {"impersonate_service_account": "a@b.c"}}, "gcp:impersonate_service_account"),
+    ],
+)
+def test_an_argument_that_would_be_passed_over_is_refused(arguments, name):
+    with pytest.raises(automation.InvalidInput) as caught:
+        Stack("dev", {"clusters": {}}, **arguments)
+    assert caught.value.inputs == (name,)
+
+
+def test_a_key_file_may_be_a_path(tmp_path):
+    assert Stack("dev", {"clusters": {}}, gcp={"credentials": tmp_path / "key.json"}).validate().clusters == ()

@@ -59,6 +59,27 @@ def test_validate_takes_the_projects_own_config_as_the_engine_does(run, tmp_path
 
 
 @pytest.mark.parametrize(
+    ("project", "stack", "code", "words"),
+    [
+        ("config: [a]", "{}", 2, "must hold a map"),
+        ("since: 2020-13-45", "{}", 2, "cannot be read"),
+        ("config: {defaults: {value: {description: 010}}}", "{shop: {}}", 2, "010 as a number"),
+        (f"config: {{defaults: {{value: {BASE}}}}}", "{shop: {maintenance_start_time: 15:00}}", 0, "is valid"),
+        ("", "{secure: abc}", 0, "Not checked"),
+        ("", "{shop: {secure: abc}}", 2, "got a secret"),
+        ("", "{shop: {tfvars: {secure: abc}}}", 2, "got a secret"),
+        ("", f"'{'[' * 5000}'", 2, "needs a map"),
+    ],
+    ids=range(8),
+)
+def test_validate_explains_odd_files(run, tmp_path, project, stack, code, words):
+    (tmp_path / "Pulumi.yaml").write_text(f"name: steady-gke\n{project}")
+    (tmp_path / "Pulumi.dev.yaml").write_text(f"config:\n  clusters: {stack}")
+    result = run("validate")
+    assert (result.exit_code, words in result.output) == (code, True), result.output
+
+
+@pytest.mark.parametrize(
     ("arguments", "words"),
     [
         (["validate"], "no Pulumi.<stack>.yaml"),

@@ -10,8 +10,7 @@ import yaml
 
 from steady_gke.automation.errors import invalid
 from steady_gke.data import Json
-
-_ENDINGS = (".yaml", ".yml")
+from steady_gke.inputs.stack_file import ENDINGS
 
 
 @dataclass(frozen=True)
@@ -25,13 +24,13 @@ class Project:
         folder = Path(start or ".").resolve()
         if not folder.is_dir():
             raise invalid(str(folder), "is not a folder.")
-        files = (place / f"Pulumi{ending}" for place in (folder, *folder.parents) for ending in _ENDINGS)
+        files = (place / f"Pulumi{ending}" for place in (folder, *folder.parents) for ending in ENDINGS)
         file = next(filter(Path.is_file, files), None)
         if file is None:
             raise invalid(str(folder), "is not in a Pulumi project. Run this in the folder that holds Pulumi.yaml.")
         try:
             settings = yaml.safe_load(file.read_bytes())
-        except (OSError, yaml.YAMLError) as error:
+        except (OSError, ValueError, RecursionError, yaml.YAMLError) as error:
             raise invalid(str(file), f"cannot be read: {error}") from None
         if not isinstance(settings, dict) or not isinstance(settings.get("name"), str):
             raise invalid(str(file), "must give the project's `name`.")
@@ -47,7 +46,7 @@ class Project:
 
     def stack_files(self) -> dict[str, Path]:
         folder = self.folder / str(self.settings.get("stackConfigDir") or "")
-        files = sorted(file for ending in _ENDINGS for file in folder.glob(f"Pulumi.*{ending}"))
+        files = sorted(file for ending in ENDINGS for file in folder.glob(f"Pulumi.*{ending}"))
         return {file.stem.removeprefix("Pulumi."): file for file in files}
 
     def selected_stack(self, env: Mapping[str, str]) -> str | None:

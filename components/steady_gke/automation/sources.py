@@ -19,7 +19,7 @@ from steady_gke.automation.workspace import Workspace, environment
 from steady_gke.clients.connection import connection_from_config
 from steady_gke.clients.settings import CREDENTIAL_KEYS
 from steady_gke.data import UNKNOWN, Json, dig
-from steady_gke.inputs.stack_keys import NAMESPACE, read_config
+from steady_gke.inputs.stack_keys import KEYS, NAMESPACE, config_in_effect, read_config
 
 _PROGRAM = """\
 import json
@@ -50,32 +50,19 @@ def check_stack_file(project: Project, stack: str) -> Checked:
     file = files.get(stack.rpartition("/")[2])
     if file is None:
         raise invalid("stack", f"{project.folder} has no Pulumi.{stack}.yaml. It has: {', '.join(files) or 'none'}.")
-    shared = {
-        key: value.get("value", value.get("default")) if isinstance(value, dict) else value
-        for key, value in (project.settings.get("config") or {}).items()
-    }
-    values = {
-        key if ":" in key else f"{project.name}:{key}": value
-        for key, value in (*shared.items(), *inputs.load_stack_file(file).items())
-    }
+    values = config_in_effect(project.name, project.file, file)
     connection_from_config(lambda key: _as_text(values.get(f"gcp:{key}")), stack)
     prefix = f"{NAMESPACE}:"
-    ours = {key.removeprefix(prefix): _parsed(value) for key, value in values.items() if key.startswith(prefix)}
+    ours = {key.removeprefix(prefix): value for key, value in values.items() if key.startswith(prefix)}
+    if UNKNOWN in (ours.get(key) for key in KEYS):
+        return Checked((), ("Not checked: a whole key is one secret, which only the engine can read.",))
     return Checked.of(read_config(ours, project.folder))
 
 
 def _as_text(value: object) -> str | None:
     if value is None or value == UNKNOWN:
         return None
-    return value if isinstance(value, str) else json.dumps(value)
-
-
-def _parsed(value: object) -> object:
-    """`pulumi config set` stores an object as JSON text."""
-    try:
-        return json.loads(value) if isinstance(value, str) else value
-    except ValueError:
-        return value
+    return str(value) if isinstance(value, str | Path) else json.dumps(value, default=_plain)
 
 
 @dataclass(frozen=True)
@@ -86,7 +73,7 @@ class InFolder:
         """None if the stack does not list clusters in its own file: the program may be the user's."""
         project = Project.find(self.workspace.folder)
         file = project.stack_files().get(self.workspace.stack.rpartition("/")[2])
-        if file is None or f"{NAMESPACE}:clusters" not in inputs.load_stack_file(file):
+        if file is None or f"{NAMESPACE}:clusters" not in config_in_effect(project.name, project.file, file):
             return None
         return check_stack_file(project, self.workspace.stack)
 

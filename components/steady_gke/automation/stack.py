@@ -44,8 +44,15 @@ class Stack:
     ) -> None:
         if not re.fullmatch(r"[\w.-]{1,100}", project, re.ASCII):
             raise invalid("project", f"{project!r} is not a project's name. Use letters, digits, -, _ and dots.")
+        if backend == "":
+            raise invalid("backend", "is empty. Give a URL or a folder, or None for the one you are logged in to.")
+        if odd := [key for key, value in (env or {}).items() if not isinstance(value, str)]:
+            raise invalid("env", f"needs text as the value of {odd[0]}.")
         variables = {**(env or {}), **({"PULUMI_BACKEND_URL": backend_url(backend)} if backend else {})}
         keys = {key.removeprefix("gcp:"): value for key, value in (gcp or {}).items()}
+        if strays := [key for key in keys if "_" in key]:
+            # Passing over impersonate_service_account would run as somebody else.
+            raise invalid(f"gcp:{strays[0]}", "is not a key. They are in camelCase, such as billingProject.")
         self.name = check_stack_name(name)
         self._source: FromData | InFolder = FromData(
             name, config, project, Path(base_dir).absolute(), keys, variables, secrets_provider

@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 
+from steady_gke.data import UNKNOWN
+
 MAX_TEXT = 256 * 1024  # Google's own limit for the longest text, a metadata value
 _MAX_WHOLE = 2**53
 _NUMBER = re.compile(r"[+-]?(\d{1,20}(\.\d{0,20})?|\.\d{1,20})", re.ASCII)
@@ -19,6 +21,8 @@ def shown(value: object) -> str:
     if isinstance(value, list | tuple):
         return "a list"
     if isinstance(value, str):
+        if value == UNKNOWN:
+            return "a secret or an Output"
         value = re.sub(r"(?<=://)[^/@]*@", "***@", value[:200])  # a URL's password
         return json.dumps(value if len(value) <= 80 else f"{value[:77]}...", ensure_ascii=False)
     if isinstance(value, int) and abs(value) > _MAX_WHOLE:

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from steady_gke.data import Json
+from steady_gke.data import UNKNOWN, Json
 from steady_gke.errors import InvalidInput, Problem
 from steady_gke.inputs import modes
 from steady_gke.inputs.cluster import read_cluster
@@ -35,7 +35,7 @@ def read_stack(defaults: object, clusters: object, base_dir: Path) -> dict[str, 
         own = _as_map(entry, path, problems)
         from_file: Json = {}
         tfvars = own.get("tfvars", shared.get("tfvars"))
-        if isinstance(tfvars, str) and tfvars.strip():
+        if isinstance(tfvars, str) and tfvars.strip() and tfvars != UNKNOWN:
             file = base_dir / tfvars.strip()
             try:
                 from_file = files[file] = files[file] if file in files else load_tfvars(file)
