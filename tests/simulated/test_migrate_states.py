@@ -158,6 +158,21 @@ def test_a_resource_without_a_counterpart_stops_the_move_until_it_is_left(pools)
         pools.move(leave=["module.gke.google_compute_address.other"])
 
 
+def test_what_is_left_is_forgotten_or_kept_but_never_destroyed_by_terraform(pools):
+    for block in pools.state["resources"]:
+        block["module"] = 'module.gke["eu"]'
+    pools.add('module.gke["us"]', "google_storage_bucket")
+    pools.add('module.gke["eu"]', "google_compute_address")
+    pools.add("", "google_compute_firewall")
+    inside = 'module.gke["eu"].google_compute_address.main'
+
+    found = pools.move(leave=[inside, "google_compute_firewall.main"])
+
+    assert (found.obstacles, found.removed) == ([], [])
+    assert inside in found.forgotten
+    assert found.notes[-1] == "These stay in Terraform, so keep their code: google_compute_firewall.main, module.gke."
+
+
 def test_every_write_beyond_the_marks_is_named(private):
     policy = project_policy(private)
     policy["bindings"] = [each for each in policy["bindings"] if each["role"] != "roles/storage.objectViewer"]

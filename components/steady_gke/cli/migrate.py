@@ -120,6 +120,8 @@ def _move(
     elif move.removed:
         steps.append("In Terraform, put the blocks below in place of that code. Its plan must show 0 to destroy.")
     steps += [f"terraform state rm {shlex.quote(address)}" for address in move.forgotten]
+    if move.forgotten:
+        steps.append("Take those out of Terraform's code. Its plan must show 0 to add, and 0 to destroy.")
     section("Next:", [*steps, "Remove `adopt` and `imports` from the config, and run `pulumi up` again."])
     if move.removed and not dry_run:
         click.echo("\n".join(map(hcl.removed, move.removed)), nl=False)

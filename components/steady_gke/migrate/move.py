@@ -70,7 +70,7 @@ def from_terraform(
     keep_sensitive: bool = False,
 ) -> Move:
     """`leave` are addresses of resources that are not to be carried over."""
-    resources = _without(resources, leave)
+    everything, resources = resources, _without(resources, leave)
     clusters = calls.cluster_calls(
         [each for each in resources if not each.condemned or each.type == calls.CLUSTER], source
     )
@@ -91,9 +91,13 @@ def from_terraform(
         f"{each.address} has no counterpart here. Move it out of the module, or pass --leave to leave it unmanaged."
         for each in dict.fromkeys(each for call in taken if call.module for each in call.rest)
     ]
-    move.removed, move.forgotten = calls.removal_targets(taken, resources)
-    gone = set(going)
-    if staying := sorted({without_keys(each.module or each.address) for each in resources if each not in gone}):
+    # What is left in a module that goes must be forgotten with it, or Terraform destroys it along with its code.
+    left = set(everything).difference(resources)
+    for call in (call for call in taken if call.module):
+        call.resources += [each for each in everything if each in left and each.module == call.module]
+    move.removed, move.forgotten = calls.removal_targets(taken, everything)
+    gone = set(calls.leaving(taken))
+    if staying := sorted({without_keys(each.module or each.address) for each in everything if each not in gone}):
         move.notes.append(f"These stay in Terraform, so keep their code: {', '.join(staying)}.")
     return move
 
