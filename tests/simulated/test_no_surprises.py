@@ -65,6 +65,7 @@ def test_a_node_account_does_not_go_with_its_cluster_while_another_runs_as_it(us
     user.does("up", **MAKES)
     text = user.does("up", ok=keeps_making, name="outlet", **(MAKES if keeps_making else {"service_account": MADE}))
     assert ("another cluster of this stack runs as it" in text) != keeps_making
+    assert (f"Account::{MADE}'" in text) != keeps_making
     assert MADE in user.accounts
 
 

@@ -99,7 +99,7 @@ class ClusterClaimProvider(Claim):
         if kept and account and account["urn"] not in _accounts_in_use:
             removal.refuse_to_strand(kept, account["email"], account["component"])
         if account and account["email"] in _accounts_named - _accounts_made:
-            raise removal.still_borrowed(account["email"], account["component"])
+            raise removal.still_borrowed(account["email"], account["urn"])
 
 
 class PoolClaimProvider(Claim):

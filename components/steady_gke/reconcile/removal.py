@@ -98,17 +98,18 @@ def refuse_to_drop_account(run: Run, ref: ClusterRef, account: str, *, still_nam
         )
 
 
-def _letting_go(component_urn: str) -> str:
-    return f"Let go of what is left without deleting it: pulumi state delete --target-dependents '{component_urn}'"
+def _letting_go(urn: str) -> str:
+    return f"Let go of what is left without deleting it: pulumi state delete --target-dependents '{urn}'"
 
 
-def still_borrowed(account: str, component_urn: str) -> Failure:
+def still_borrowed(account: str, account_urn: str) -> Failure:
+    """The account's URN, because after a change of `name` the component holds the new cluster."""
     return Failure(
         Diagnosis(
             Kind.PROTECTED,
             f"The node account {account} must not go with its cluster: another cluster of this stack runs as it.",
             inputs=("service_account",),
-            next_step=_letting_go(component_urn),
+            next_step=_letting_go(account_urn),
         )
     )
 
