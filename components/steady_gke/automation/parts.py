@@ -114,7 +114,7 @@ class LiveCluster:
 
     def _latest(self, pool: str | None) -> Json | None:
         own = [each for each in self._operations if operations.pool_of(each) == pool]
-        return (list(filter(operations.is_running, own)) or own or [None])[-1]
+        return next(reversed(list(filter(operations.is_running, own)) or own), None)
 
     def _with_operation(self, part: Part, pool: str | None) -> Part:
         latest = self._latest(pool)
