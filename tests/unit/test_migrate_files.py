@@ -143,6 +143,18 @@ def test_a_move_sees_the_config_that_the_program_will(tmp_path):
     assert yaml.safe_load(stack_text.text_for(target.file, config_with(), target.short_keys))["config"] == config_with()
 
 
+def test_a_move_signs_in_with_a_setting_that_is_a_secret(tmp_path, monkeypatch):
+    (tmp_path / "Pulumi.yaml").write_text("name: shops")
+    (tmp_path / "Pulumi.dev.yaml").write_text("config: {'gcp:impersonateServiceAccount': {secure: abc}}")
+    answers, seen = {("config", "get", "gcp:impersonateServiceAccount"): "mover@example.com\n"}, {}
+    monkeypatch.setattr("steady_gke.migrate.target.Workspace.pulumi", lambda _, *arguments: answers[arguments])
+    monkeypatch.setattr("steady_gke.migrate.target.connect", lambda connection, **_: seen.update(connection))
+
+    Target.find(tmp_path, "dev").reading()
+
+    assert seen["impersonateServiceAccount"] == "mover@example.com"
+
+
 def test_settings_of_the_command_line():
     pairs = ["kubernetes_version=1.30", "timeouts.create=90m", "zones=[a, 010]", "adopt=true", "description=a=b: c"]
 

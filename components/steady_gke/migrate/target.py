@@ -10,6 +10,7 @@ from steady_gke.automation.project import Project
 from steady_gke.automation.reading import Onlooker
 from steady_gke.automation.workspace import Workspace
 from steady_gke.clients.connection import connect, connection_from_config
+from steady_gke.clients.settings import CREDENTIAL_KEYS
 from steady_gke.data import Json, has_unknown
 from steady_gke.inputs.files import refusal
 from steady_gke.inputs.stack_keys import KEYS, NAMESPACE, config_in_effect
@@ -68,6 +69,8 @@ class Target:
 
         def setting(key: str) -> str | None:
             value = self.config.get(f"gcp:{key}")
+            if has_unknown(value) and key not in CREDENTIAL_KEYS:
+                return self.workspace.pulumi("config", "get", f"gcp:{key}").strip()
             return value if value is None or isinstance(value, str) else json.dumps(value)
 
         connection = connection_from_config(setting, self.workspace.stack)
