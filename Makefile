@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PYTEST := $(BIN)/pytest -n 2 --dist loadfile
+# More workers than two cores, because the end-to-end tests often wait.
+PYTEST := $(BIN)/pytest -n 3 --dist loadfile
 
 .PHONY: setup campaign bench test test-scale lint demo test-current test-live
 

@@ -1,6 +1,7 @@
 """The ways in which a provider that adopts on create can be made to delete a live cluster."""
 
 import json
+import re
 
 import pytest
 
@@ -127,7 +128,9 @@ class TestRename:
         for pool in ("a", "b"):
             patch = {"config": {"labels": {"steady-gke-owner": "adopted-2"}}}
             running.cloud.control("edit", cluster="shop", pool=pool, patch=patch)
-        assert "pulumi state delete --target-dependents" in running.destroy(ok=False)
+        advice = re.search(r"pulumi state delete --target-dependents '[^']+'", running.destroy(ok=False).text)
+        running.run("sh", "-c", f"{advice[0]} --yes")
+        running.destroy()
         assert all_writes(running) == []
 
 

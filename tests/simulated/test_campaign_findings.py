@@ -4,7 +4,9 @@ import pytest
 
 from campaign.configs import Config
 from campaign.fake_runner import play_on_fake_clock
-from campaign.schedules import Event, Schedule, Step
+from campaign.schedules import Event, Schedule, Step, draw
+from steady_gke.reconcile.checks import edits_reported
+from steady_gke.reconcile.rules import POOL
 
 
 def up(base, *edits, faults=(), events=(), pause=0):
@@ -42,6 +44,20 @@ def test_a_revert_does_not_take_a_recreated_pool_for_the_recorded_one():
 def test_an_edit_is_not_taken_as_made_while_answers_lack_its_part():
     story = story_of(up("regional", "add-on"), up("regional", faults=("sparse-response:field=addonsConfig",)))
     assert "waiting for an answer from GKE that has addonsConfig" in story
+
+
+def test_nor_while_they_lack_the_edited_field():
+    before, wanted = ({"config": {"machineType": name, "imageType": "COS"}} for name in ("e2-small", "e2-medium"))
+    live = {part: {} for part in POOL.always_reported}
+    assert "config.machineType" in edits_reported(POOL, before, wanted, live).text
+    assert edits_reported(POOL, before, wanted, live | {"config": {"machineType": "e2-medium"}}) is None
+
+
+@pytest.mark.parametrize("seed", [2600, 3033])
+def test_one_gap_in_the_fleets_answer_does_not_orphan_a_mesh(seed):
+    report = play_on_fake_clock(draw(seed))
+    assert "sparse-response:rate" in report.story
+    assert not report.invariant, report.story
 
 
 def test_a_broken_pool_whose_nodes_cannot_be_asked_names_its_remedy():

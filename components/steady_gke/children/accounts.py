@@ -75,7 +75,7 @@ def node_account(family: Family, args: Arguments[Planned], after: pulumi.Resourc
         )
 
     grants = [grant(each) for each in _account(args.now).grants]
-    record = {"email": email, "urn": detached(account.urn), "component": detached(family.parent.urn)}
+    record = {"email": email, "urn": detached(account.urn)}
     return MadeAccount([account, *grants], email, None if plain in imports else record)
 
 

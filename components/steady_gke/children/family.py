@@ -60,7 +60,8 @@ class Family:
         """Fresh ones: the caller's own would also copy its aliases, `import_` and `ignore_changes`."""
         own = pulumi.ResourceOptions(parent=self.parent, depends_on=list(after))
         merged = pulumi.ResourceOptions.merge(own, pulumi.ResourceOptions(depends_on=self.after or []))
-        return pulumi.ResourceOptions.merge(merged, pulumi.ResourceOptions(**{"retain_on_delete": self.retain} | more))
+        more.setdefault("retain_on_delete", self.retain)
+        return pulumi.ResourceOptions.merge(merged, pulumi.ResourceOptions(**more))
 
     def plugin_options(self, *after: pulumi.Resource, **more: Any) -> pulumi.ResourceOptions:
         """For a child of pulumi-gcp or pulumi-kubernetes, which takes its deadlines as an option."""

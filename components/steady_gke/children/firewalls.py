@@ -89,13 +89,13 @@ def _foresee(family: Family, planned: Planned) -> pulumi.Input[Json]:
 def _firewall(
     family: Family, args: Arguments[Planned], state: str, rules: pulumi.Output[Json], after: pulumi.Resource
 ) -> pulumi.Resource:
-    def fixed(planned: Planned, key: str) -> str:
+    def fixed(planned: Planned, key: str) -> Any:
         return _fixed(state, key, planned)
 
     def path(planned: Planned) -> str:
         return UNKNOWN if fixed(planned, "name") == UNKNOWN else f"{fixed(planned, 'project')}/{fixed(planned, 'name')}"
 
-    def field(key: str) -> pulumi.Output[Any]:
+    def field(key: str) -> Any:
         return rules.apply(lambda built: built[state].get(key))
 
     plain = path(args.now)

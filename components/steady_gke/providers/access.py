@@ -61,7 +61,8 @@ class AccessProvider(FollowsCluster):
         return (_addresses(live, props) if _has_address(live) else {}), {}
 
     def _look(self, run: Run, props: Json) -> Json:
-        ref, outputs = ref_of(props), {}
+        ref = ref_of(props)
+        outputs: Json = {}
 
         def step() -> Verdict:
             live = observe.cluster(run.google, ref)

@@ -97,7 +97,7 @@ class ClusterClaimProvider(Claim):
         kept = removal.remove_cluster(self.run(props, "delete", "deleted"), ref_of(props), id_, adopted_too=False)
         account = props.get("node_account")
         if kept and account and account["urn"] not in _accounts_in_use:
-            removal.refuse_to_strand(kept, account["email"], account["component"])
+            removal.refuse_to_strand(kept, account["email"], account["urn"])
         if account and account["email"] in _accounts_named - _accounts_made:
             raise removal.still_borrowed(account["email"], account["urn"])
 

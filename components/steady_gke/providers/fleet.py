@@ -41,11 +41,11 @@ class InFleet(Provider):
 
     def hub(self, props: Json, timeout: str) -> Hub:
         run = self.run(props, timeout, "deleted" if timeout == "delete" else "ready")
-        return Hub(run, ref_of(props), props["fleet"], enabling=timeout != "delete")
+        return Hub(run, ref_of(props), props["fleet"], enabling=timeout != "delete", doubting=timeout == "delete")
 
     def look(self, props: Json, question: Callable[[Hub], T]) -> T | None:
         """A fleet whose API is still off holds nothing."""
-        hub = Hub(self.reading(props), ref_of(props), props["fleet"])
+        hub = Hub(self.reading(props), ref_of(props), props["fleet"], doubting=True)
 
         def ask() -> T | None:
             try:

@@ -41,7 +41,7 @@ def pool_request(spec: PoolSpec, name: str, cluster: Json, replaces: Sequence[Js
     labels = {MARK_LABEL: spec.mark, **spec.rotation_labels}
     if name != spec.cloud_name:
         labels[POOL_LABEL] = spec.cloud_name
-    body = POOL.create_body(marks.with_node_labels(spec.body, labels), cluster) | {"name": name}
+    body: Json = POOL.create_body(marks.with_node_labels(spec.body, labels), cluster) | {"name": name}
     if replaces and "nodeCount" not in spec.body:
         body["initialNodeCount"] = per_zone
     # The pinned version is a floor, so a rotation must not take the pool back down to it.

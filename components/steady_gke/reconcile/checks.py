@@ -44,4 +44,7 @@ def edits_reported(table: Table, before: Json, wanted: Json, live: Json) -> Verd
     gaps = [path for path in table.always_reported if dig(live, path) is None]
     # With no edit in sight, this takes back a failed one, which may have been anywhere.
     edited = [path for path in gaps if before and (before == wanted or dig(before, path) != dig(wanted, path))]
+    edited += [
+        rule.path for rule in table.untold(live) if before and rule.stated(wanted) not in (None, rule.stated(before))
+    ]
     return waiting(f"waiting for an answer from GKE that has {edited[0]}") if edited else None

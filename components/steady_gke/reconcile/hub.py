@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
+from typing import Any
 
 from steady_gke.clients.errors import ApiError
 from steady_gke.data import ClusterRef, Json, dig, segment
@@ -54,22 +56,38 @@ def label(membership: Json | None, key: str) -> str | None:
     return value
 
 
-class Hub:
-    """`enabling` says that this run may just have enabled the API."""
+def _filled_in(earlier: Any, later: Any) -> Any:
+    """The later answer, with whatever only the earlier one has."""
+    if isinstance(earlier, dict) and isinstance(later, dict):
+        return {key: _filled_in(earlier.get(key), later.get(key)) for key in earlier | later}
+    return earlier if later is None else later
 
-    def __init__(self, run: Run, ref: ClusterRef, fleet: str, *, enabling: bool = False) -> None:
+
+class Hub:
+    """`enabling` says that this run may just have enabled the API.
+
+    `doubting` is for a delete or a refresh, which let go of whatever seems absent: each read is then made three times.
+    """
+
+    def __init__(
+        self, run: Run, ref: ClusterRef, fleet: str, *, enabling: bool = False, doubting: bool = False
+    ) -> None:
         self.run = run
         self.ref = ref
         self.fleet = fleet
         self.root = f"projects/{segment(fleet)}"
         self.features = f"{self.root}/locations/global/features"
         self._enabling = enabling
+        self._reads = range(3 if doubting else 1)
         self._operation: Json = {}
         self._purpose = ""
 
     def memberships(self) -> list[Json]:
-        listed = self.run.google.pages("gkehub", f"{self.root}/locations/-/memberships", "resources")
-        return [each for each in listed if each.get("name")]
+        def by_name() -> Json:
+            listed = self.run.google.pages("gkehub", f"{self.root}/locations/-/memberships", "resources")
+            return {each["name"]: each for each in listed if each.get("name")}
+
+        return list(reduce(_filled_in, (by_name() for _ in self._reads)).values())
 
     def is_of_cluster(self, membership: Json) -> bool:
         link = _CLUSTER_LINK.search(dig(membership, "endpoint.gkeCluster.resourceLink", ""))
@@ -85,7 +103,8 @@ class Hub:
 
     def setting(self, membership: Json) -> Setting | None:
         """None while the fleet has no mesh feature."""
-        feature = self.run.google.find("gkehub", f"{self.features}/servicemesh")
+        path = f"{self.features}/servicemesh"
+        feature = reduce(_filled_in, (self.run.google.find("gkehub", path) for _ in self._reads))
         if feature is None:
             return None
         specs, states = feature.get("membershipSpecs", {}), feature.get("membershipStates", {})

@@ -42,20 +42,24 @@ class Probe:
     def ask(self, cluster: Json, check: str, question: Callable[[Kubernetes], T]) -> T | None:
         """The answer; or None, after naming `check` as skipped. Raises Retry while an answer is due."""
         if self._policy.readiness in ("google", "none"):
-            return self._skip(check, f"readiness is {self._policy.readiness}")
+            self._skip(check, f"readiness is {self._policy.readiness}")
+            return None
         route = route_to(cluster, self._policy.endpoint, self._policy.proxy)
         if route is None:
             raise Retry(f"the cluster has no endpoint for kubernetes_endpoint: {self._policy.endpoint}", _NO_ROUTE)
         if self._notes.out_of_reach and self._may_skip:
-            return self._skip(check, f"{route.server} does not answer from here")
+            self._skip(check, f"{route.server} does not answer from here")
+            return None
         try:
             answer = question(self._run.google.kubernetes(route))
         except ApiError as error:
-            return self._on_refusal(check, route, error)
+            self._on_refusal(check, route, error)
         except ClientError as error:
-            return self._on_silence(check, route, error)
-        self._notes.answered = True
-        return answer
+            self._on_silence(check, route, error)
+        else:
+            self._notes.answered = True
+            return answer
+        return None
 
     def readyz(self, cluster: Json) -> Verdict:
         self.ask(cluster, "the Kubernetes API's /readyz", Kubernetes.readyz)

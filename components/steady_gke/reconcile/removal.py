@@ -114,7 +114,7 @@ def still_borrowed(account: str, account_urn: str) -> Failure:
     )
 
 
-def refuse_to_strand(cluster: Json, account: str, component_urn: str) -> None:
+def refuse_to_strand(cluster: Json, account: str, account_urn: str) -> None:
     """A cluster that we leave standing must keep its node account, which Pulumi would delete next."""
     if f'"{account}"' in json.dumps(cluster):
         raise Failure(
@@ -122,6 +122,6 @@ def refuse_to_strand(cluster: Json, account: str, component_urn: str) -> None:
                 Kind.PROTECTED,
                 f"Cluster {cluster.get('name')} stays, so its node account {account} must not be deleted.",
                 cause="Another component or stack has adopted the cluster, or its mark was taken off.",
-                next_step=_letting_go(component_urn),
+                next_step=_letting_go(account_urn),
             )
         )

@@ -2,7 +2,7 @@
 
 import importlib.util
 
-_MODULES = ("cryptography", "googleapiclient", "jwt", "rattler", "trustme")
+_MODULES = ("cryptography", "googleapiclient", "jwt", "pydantic", "rattler", "trustme")
 
 
 def missing() -> str | None:

@@ -121,6 +121,10 @@ class Table:
                 wanted = put(wanted, rule.path, UNKNOWN)
         return wanted
 
+    def untold(self, live: Json) -> list[Rule]:
+        """The fields that a call can change and that every real object has, but this answer lacks."""
+        return [rule for rule in self._compared if not rule.effect.remakes and rule.current(live) is UNTOLD]
+
     def unruled(self, wanted: Json) -> list[str]:
         """The fields that are sent at create and never looked at again."""
         return sorted(path for path, _ in self._unruled(wanted))
