@@ -60,7 +60,8 @@ class Status:
 
     @property
     def ready(self) -> bool:
-        return all(cluster.state == "ready" for cluster in self.clusters)
+        """A stack that has never been brought up is not."""
+        return bool(self.clusters) and all(cluster.state == "ready" for cluster in self.clusters)
 
     @property
     def next_step(self) -> str:

@@ -157,7 +157,7 @@ class _Driver:
         sized = {"nodeCount": self._assumed_count or 0} | observe.with_node_count(self._run.google, pool, wanted)
         calls = POOL.calls(wanted, spec.asked, sized, self._cluster) or self._upgrade_to_repeat(pool)
         if not calls:
-            return edits_reported(POOL, spec.recorded_body, spec.body, pool)
+            return edits_reported(POOL, spec.recorded_body, spec.body, sized)
         call = calls[0]
         # A pool that this run has just made holds no workload yet.
         if call.effect >= Effect.ROLLS_NODES and pool["name"] != self._created and (queued := self.turn.wait()):
