@@ -2,6 +2,7 @@
 
 import pytest
 
+from steady_gke.reconcile.checks import edits_reported
 from steady_gke.reconcile.rules import Effect
 from support.bodies import every_path
 from support.input_samples import CLUSTER_SAMPLES, POOL_SAMPLES
@@ -81,6 +82,9 @@ def update(rig, old, new, fresh, kept):
     previewed = rig.preview(old, new)
     rig.up(new)
     assert rig.differences(new, old) == []
+    for name in bodies(old).keys() & bodies(new).keys():
+        (table, before), (_, wanted) = bodies(old)[name], bodies(new)[name]
+        assert edits_reported(table, before, wanted, rig.live(name)) is None
     assert {path: values for path, values in unequal(rig.state(), fresh).items() if not path.startswith(kept)} == {}
     if rig.rotated or previewed is Effect.ROTATES_POOL:
         assert (previewed, bool(rig.rotated)) == (Effect.ROTATES_POOL, True)
