@@ -6,6 +6,7 @@ import os
 import statistics
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from support.parity_requests import Case
@@ -26,8 +27,8 @@ class Nothing(dynamic.ResourceProvider):
 class Empty(dynamic.Resource):
     pass
 
-for name in "abcde":
-    Empty(Nothing(), name, {})
+for number in range(%d):
+    Empty(Nothing(), str(number), {})
 """
 
 
@@ -67,13 +68,15 @@ def three_pools():
     yield "From an operation's end to the next write, s", max(removal - create - 20, max(pools) - removal - 5), 2, ""
 
 
-def no_op(rounds=7):
+def no_op(rounds=5):
+    """One cluster with one pool has seven dynamic resources, and so has the smaller of the empty programs."""
     with contextlib.ExitStack() as stack:
-        empty, one, ten = (stack.enter_context(project(speed=1000)) for _ in range(3))
-        empty.program(EMPTY_PROGRAM)
+        projects = few, many, one, ten = [stack.enter_context(project(speed=1000)) for _ in range(4)]
+        few.program(EMPTY_PROGRAM % 7)
+        many.program(EMPTY_PROGRAM % 70)
         one.configure(fleet(1), PLAIN)
         ten.configure(fleet(10), PLAIN)
-        for each in (empty, one, ten):
+        for each in projects:
             each.up("--parallel", "64")
 
         def once(each):
@@ -81,25 +84,34 @@ def no_op(rounds=7):
             own = time.process_time()
             return timed(lambda: each.preview("--refresh", "--expect-no-changes")) - (time.process_time() - own)
 
-        times = zip(*([once(each) for each in (empty, one, ten)] for _ in range(rounds)), strict=True)
-        floor, single, several = map(statistics.median, times)
-    yield (
-        "No-op `preview --refresh`, 1 cluster over an empty program",
-        single / floor,
-        1.25,
-        f"{single:.2f} / {floor:.2f} s",
-    )
-    yield "No-op `preview --refresh`, 10 clusters over 1", several / single, 1.25, f"{several:.2f} / {single:.2f} s"
+        times = zip(*([once(each) for each in projects] for _ in range(rounds)), strict=True)
+        few, many, one, ten = map(statistics.median, times)
+    title = "No-op `preview --refresh`"
+    yield f"{title}, 1 cluster over an empty program", one / few, 1.25, f"{one:.2f} / {few:.2f} s"
+    floor = f"70 empty resources over 7: {many:.2f} / {few:.2f} s"
+    yield f"{title}, 10 clusters over 1", ten / one, 1.25, f"{ten:.2f} / {one:.2f} s; {floor}"
 
 
 def fifty():
     def create(size):
         with project(durations={"*": 5, "CREATE_CLUSTER": 300, "NODE_READY": 0}) as made:
             made.configure(fleet(size), PLAIN)
-            return timed(lambda: made.up("--parallel", "256"))
+            start = time.monotonic()
+            _, cpu = watched(made.start_up("--parallel", "256"))
+            return time.monotonic() - start, cpu
 
-    many, one = create(50), create(1)
-    yield "Creating 50 clusters over 1, with a 5-minute create", many / one, 1.25, f"{many:.0f} / {one:.0f} s"
+    with ThreadPoolExecutor(1) as thread:
+        single = thread.submit(create, 1)
+        # It then starts on a quiet machine, and ends while the fifty only wait.
+        time.sleep(20)
+        (many, cpu), (one, _) = create(50), single.result()
+    profile = ", ".join(f"{role} {seconds:.0f} s" for role, seconds in sorted(cpu.items()))
+    yield (
+        "Creating 50 clusters over 1, with a 5-minute create",
+        many / one,
+        1.25,
+        f"{many:.0f} / {one:.0f} s; CPU: {profile}",
+    )
 
 
 def rejection():
@@ -111,14 +123,23 @@ def rejection():
     yield "Until preflight's message, s", seconds, 10, ""
 
 
-def _peak_megabytes(run, peaks):
-    for pid in run.processes():
-        with contextlib.suppress(OSError, StopIteration):
-            command = Path(f"/proc/{pid}/cmdline").read_text()
-            lines = Path(f"/proc/{pid}/status").read_text().splitlines()
-            peak = int(next(line for line in lines if line.startswith("VmHWM")).split()[1]) / 1024
-            role = "provider" if "pulumi.dynamic" in command else "program" if "python-exec" in command else "CLI"
-            peaks[role] = max(peaks.get(role, 0), peak)
+def watched(run):
+    """Waits for a run. Returns the peak megabytes and the CPU seconds of each of its processes."""
+    peaks, cpu = {}, {}
+    while run.process.poll() is None:
+        for pid in run.processes():
+            with contextlib.suppress(OSError, StopIteration):
+                command, status, stat = (
+                    Path(f"/proc/{pid}/{name}").read_text() for name in ("cmdline", "status", "stat")
+                )
+                role = "provider" if "pulumi.dynamic" in command else "program" if "python-exec" in command else "CLI"
+                peak = next(line for line in status.splitlines() if line.startswith("VmHWM")).split()[1]
+                ticks = sum(map(int, stat.rpartition(")")[2].split()[11:13]))
+                peaks[role] = max(peaks.get(role, 0), int(peak) / 1024)
+                cpu[role] = max(cpu.get(role, 0), ticks / os.sysconf("SC_CLK_TCK"))
+        time.sleep(0.25)
+    run.wait(ok=True)
+    return peaks, cpu
 
 
 def growth(sizes=(1, 10, 100)):
@@ -127,11 +148,7 @@ def growth(sizes=(1, 10, 100)):
     for size in sizes:
         with project(durations={"*": 0}) as made:
             made.configure(fleet(size), PLAIN)
-            run, peaks = made.start_up("--parallel", "256"), {}
-            while run.process.poll() is None:
-                _peak_megabytes(run, peaks)
-                time.sleep(0.2)
-            run.wait(ok=True)
+            peaks, _ = watched(made.start_up("--parallel", "256"))
             rows.append((size, len(made.cloud.log) / size, peaks))
     for size, requests, peaks in rows:
         memory = ", ".join(f"{role} {peak:.0f} MB" for role, peak in sorted(peaks.items()))

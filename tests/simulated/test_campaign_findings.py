@@ -53,8 +53,8 @@ def test_nor_while_they_lack_the_edited_field():
     assert edits_reported(POOL, before, wanted, live | {"config": {"machineType": "e2-medium"}}) is None
 
 
-@pytest.mark.parametrize("seed", [2600, 3033])
-def test_one_gap_in_the_fleets_answer_does_not_orphan_a_mesh(seed):
+@pytest.mark.parametrize("seed", [2600, 3033, 5940, 8829])
+def test_one_gap_in_an_answer_neither_orphans_a_mesh_nor_hides_an_edit_nor_rotates_a_pool(seed):
     report = play_on_fake_clock(draw(seed))
     assert "sparse-response:rate" in report.story
     assert not report.invariant, report.story

@@ -4,7 +4,7 @@ from steady_gke.data import Json, dig
 from steady_gke.reconcile import observe
 from steady_gke.reconcile.causes import Cause, explain
 from steady_gke.reconcile.rules import Table
-from steady_gke.reconcile.waiting import DONE, Run, Verdict, waiting
+from steady_gke.reconcile.waiting import AGAIN, DONE, Run, Verdict, waiting
 
 GONE = Cause(
     "It was deleted outside this stack or by a run that did not finish, or the project, location or name is wrong.",
@@ -16,6 +16,17 @@ BEYOND_REPAIR = Cause(
     next_step="If it was meant to go, `pulumi destroy` finishes that, and `pulumi up` then makes it anew. If not, ask "
     "Google's support to repair it.",
 )
+
+
+class Suspicion:
+    """Something that would cost a pool or a cluster, and so must show in three answers in a row."""
+
+    def __init__(self) -> None:
+        self._sightings = 0
+
+    def confirm(self, seen: bool) -> Verdict | None:
+        self._sightings = self._sightings + 1 if seen else 0
+        return AGAIN if 0 < self._sightings < 3 else None
 
 
 def refuse_broken(run: Run, cluster: Json) -> None:

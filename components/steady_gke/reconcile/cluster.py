@@ -8,7 +8,7 @@ from steady_gke.errors import Kind
 from steady_gke.reconcile import births, marks, observe, ownership, wrecks
 from steady_gke.reconcile.board import Board
 from steady_gke.reconcile.causes import Cause, explain, missing_group
-from steady_gke.reconcile.checks import GONE, cluster_running, edits_reported
+from steady_gke.reconcile.checks import GONE, Suspicion, cluster_running, edits_reported
 from steady_gke.reconcile.gate import enforce
 from steady_gke.reconcile.nodes import await_nodes
 from steady_gke.reconcile.operations import Operations, create_operation, errors_of, pool_of
@@ -41,6 +41,7 @@ class _Driver:
         self._sent_create = False
         self._create_failed = False
         self._changed = False
+        self._outdated = Suspicion()
         self._first_500: float | None = None
         self.live: Json = {}
 
@@ -60,6 +61,7 @@ class _Driver:
             or self._clear_outdated()
             or self._remove_bootstrap_pool()
             or self._update()
+            or (self._operations.second_look() if self._spec.edited else None)
             or self._await_ready()
         )
 
@@ -125,8 +127,8 @@ class _Driver:
         """Settings that only a new cluster can have: a failed run's work may go, nothing else does."""
         changes = CLUSTER.differences(self._spec.body, self._spec.asked, self.live)
         fixed = [str(change) for change in changes if change.effect is Effect.REPLACES_CLUSTER]
-        if not fixed:
-            return None
+        if (unconfirmed := self._outdated.confirm(bool(fixed))) or not fixed:
+            return unconfirmed
         if not (self._is_new and self._spec.edited) or self._sent_create:
             self._run.warn(f"{self._run.subject} differs where GKE cannot change it, and is kept: {'; '.join(fixed)}")
             return None

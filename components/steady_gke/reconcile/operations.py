@@ -93,6 +93,7 @@ class Operations:
         self._purpose = ""
         self._own = False
         self._leave_at = float("inf")
+        self._has_looked_or_written = False
         self._applied = ""
         self._failed: Json | None = None
 
@@ -138,6 +139,13 @@ class Operations:
             return None
         return self._start_following(running[0], "waiting for an operation that is already running", own=False)
 
+    def second_look(self) -> Verdict | None:
+        """Once, for an edit that seems to need nothing: one answer may hide what an earlier run has started."""
+        if self._has_looked_or_written:
+            return None
+        self._has_looked_or_written, self._history = True, None
+        return AGAIN
+
     def apply(self, call: Call) -> Verdict:
         """Send an update, unless it is the one that has just succeeded and a read merely lags behind."""
         identity = json.dumps([call.path, call.body], sort_keys=True)
@@ -174,7 +182,7 @@ class Operations:
         return self._pending(purpose)
 
     def _send(self, method: str, path: str, body: Json | None, purpose: str) -> None:
-        self._own = False
+        self._own, self._has_looked_or_written = False, True
         try:
             operation = self._run.write("container", method, path, body)
         except ClientError as error:

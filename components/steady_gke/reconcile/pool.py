@@ -4,7 +4,7 @@ from steady_gke.data import MARK_LABEL, Json
 from steady_gke.reconcile import births, drain, marks, observe, ownership, rotation, wrecks
 from steady_gke.reconcile.board import Board
 from steady_gke.reconcile.causes import UNHEALTHY_NODES, explain, recognise
-from steady_gke.reconcile.checks import GONE, edits_reported, refuse_broken
+from steady_gke.reconcile.checks import GONE, Suspicion, edits_reported, refuse_broken
 from steady_gke.reconcile.gate import enforce
 from steady_gke.reconcile.nodes import await_nodes
 from steady_gke.reconcile.operations import Operations, create_operation, errors_of, pool_of
@@ -40,6 +40,7 @@ class _Driver:
         self.turn = rotation.Turn(run, spec.name, self._notes, self._operations)
         self._created: str | None = None
         self._create_failed = False
+        self._misfit = Suspicion()
         self._repeated_upgrade = False
         self._assumed_count = (spec.recorded_body or spec.body).get("nodeCount")
         self._cluster: Json = {}
@@ -65,10 +66,16 @@ class _Driver:
         if pending := self._settle(mine) or self._clear_wreck(mine):
             return pending
         keeper = self._made_in_this_run(mine) or rotation.keeper(spec, mine, cluster)
+        if unconfirmed := self._misfit.confirm(keeper is None):
+            return unconfirmed
         if keeper is None:
             return self.turn.wait() or self._replace(mine, pools)
         self.live = keeper
-        return self._update(keeper) or self._finish(keeper, [pool for pool in mine if pool is not keeper])
+        return (
+            self._update(keeper)
+            or (self._operations.second_look() if spec.edited else None)
+            or self._finish(keeper, [pool for pool in mine if pool is not keeper])
+        )
 
     def _note_failure(self) -> None:
         failed = self._operations.take_failure()
