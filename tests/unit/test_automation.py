@@ -24,7 +24,8 @@ def test_a_diagnosis_is_read_back_whole(kind, prefix):
     said = Diagnosis(
         kind, "Pool a: Not ready: it", "it, 4m", ("one: two", "Next: no"), ("x", "y"), "why", ("a[].b", "c"), "go", True
     )
-    error = from_engine(["update failed", f"{prefix}{kind.value}: {said}\n"])
+    closing = ["update failed", "Resource monitor has terminated, shutting down"]
+    error = from_engine([*closing, f"{prefix}{kind.value}: {said}\n"])
     assert error.diagnoses == (said,)
     assert (error.google_said, error.inputs, error.rerun_helps) == (said.google_said, said.inputs, True)
     assert str(pickle.loads(pickle.dumps(error))) == str(error)

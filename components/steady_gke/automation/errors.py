@@ -13,6 +13,8 @@ from steady_gke.errors import LABELS, RERUN_LABEL, Diagnosis, Failure, Kind, Pro
 _HEADING = re.compile(rf"\b({'|'.join(Kind)}): (.+)")
 _FIELDS = {label: field for field, label in LABELS.items()}
 _LINES_KEPT = 20
+# With these the engine and the program end any failed run. They add nothing to a real reason.
+_CLOSING_WORDS = re.compile(r"\w+ failed|an unhandled error.*|Resource monitor has terminated.*")
 # What the engine and its plugins say in their own words: the sign, the kind, what to do, and whether a rerun can help.
 _ENGINE_SIGNS = (
     (
@@ -160,8 +162,7 @@ def parse_diagnosis(text: str) -> Diagnosis | None:
 def from_engine(messages: Sequence[str]) -> StackError:
     """`messages` are the errors of a failed command, with the most telling first."""
     diagnoses = [parse_diagnosis(message) or _in_engine_words(message) for message in messages if message.strip()]
-    # The engine ends with words such as "update failed", which add nothing to a real reason.
-    telling = [each for each in diagnoses if not re.fullmatch(r"\w+ failed|an unhandled error.*", each.summary)]
+    telling = [each for each in diagnoses if not _CLOSING_WORDS.fullmatch(each.summary)]
     first, *others = sorted(
         dict.fromkeys(telling or diagnoses or [_in_engine_words("Pulumi failed and gave no reason.")]),
         key=lambda each: each.kind is Kind.ENGINE,
