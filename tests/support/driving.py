@@ -14,17 +14,13 @@ from steady_gke.reconcile.ready import await_cluster
 from steady_gke.reconcile.rules import CLUSTER, POOL
 from steady_gke.reconcile.specs import ClusterSpec, Policy, PoolSpec
 from steady_gke.reconcile.waiting import Run
+from support.place import PLACE
 from support.simulation import Simulation
 
 ACCOUNT = "nodes@acme-demo.iam.gserviceaccount.com"
 BASE = {
     "name": "shop",
-    "project_id": "acme-demo",
-    "region": "europe-west4",
-    "network": "shop-net",
-    "subnetwork": "shop-nodes",
-    "ip_range_pods": "pods",
-    "ip_range_services": "services",
+    **PLACE,
     "create_service_account": False,
     "service_account": ACCOUNT,
     "node_pools": [{"name": "work"}],

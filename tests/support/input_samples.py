@@ -5,14 +5,11 @@
 
 from dataclasses import dataclass
 
+from support.place import PLACE
+
 BASE = {
     "name": "shop",
-    "project_id": "acme-demo",
-    "region": "europe-west4",
-    "network": "shop-net",
-    "subnetwork": "shop-nodes",
-    "ip_range_pods": "pods",
-    "ip_range_services": "services",
+    **PLACE,
     "deletion_protection": False,
 }
 POOL = "work"
