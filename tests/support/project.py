@@ -21,16 +21,12 @@ import yaml
 from steady_gke.sandbox import environment, stacks
 from steady_gke.sandbox.machine import Sandbox
 from steady_gke.sandbox.supervisor import process_table
+from support.place import PLACE
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 STACK = "dev"
 BASE = {
-    "project_id": "acme-demo",
-    "region": "europe-west4",
-    "network": "shop-net",
-    "subnetwork": "shop-nodes",
-    "ip_range_pods": "pods",
-    "ip_range_services": "services",
+    **PLACE,
     "deletion_protection": False,
 }
 # Only a hang should ever reach this, even on a crowded machine.
