@@ -90,10 +90,11 @@ def _dispatch(store: Store, request: Request, body: Any, namespace: str, plural:
         case "GET", _, "" | "status":
             return Response(200, current)
         case "PATCH", _, "" | "status":
-            return Response(200, store.patch(plural, current, body))
+            return Response(200, apply.updated(store, plural, current, store.patch(plural, current, body)))
         case "PUT", _, "" | "status":
             kept = {key: value for key, value in current["metadata"].items() if key not in ("labels", "annotations")}
-            return Response(200, store.write(plural, merge_patch(body, {"metadata": kept})))
+            written = store.write(plural, merge_patch(body, {"metadata": kept}))
+            return Response(200, apply.updated(store, plural, current, written))
         case "DELETE", "pods", "":
             pods.remove(store, current)
         case "DELETE", _, "":

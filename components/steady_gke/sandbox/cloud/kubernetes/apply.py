@@ -30,6 +30,15 @@ def _removal(path: Path) -> Json:
     return {path[0]: _removal(path[1:]) if path[1:] else None}
 
 
+def updated(store: Store, plural: str, before: Json, after: Json) -> Json:
+    """An ordinary write takes the fields that it changes from their managers. Returns `after`."""
+    new = dict(_fields(after))
+    changed = [list(path) for path, value in _fields(before) if new.get(path) != value]
+    for paths in store.cluster.field_owners.get(store.key(plural, before), {}).values():
+        paths[:] = [path for path in paths if path not in changed]
+    return after
+
+
 def apply(store: Store, request: Request, plural: str, current: Json, body: Json) -> Json:
     if not (manager := request.param("fieldManager")):
         raise errors.Refusal(422, "fieldManager: Required value: is required for apply patch", reason="Invalid")
