@@ -1,5 +1,7 @@
 """The Pulumi program: the clusters of the stack config, and their exports."""
 
+import atexit
+import gc
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, cast
@@ -28,6 +30,8 @@ def declare(config: Mapping[str, Any], base_dir: Path, *, secret: bool = False) 
 
 def run() -> dict[str, Cluster]:
     """Declare what the current stack's config asks for."""
+    # Pulumi waits for the program to exit, and Python would first search all of it for garbage.
+    atexit.register(gc.freeze)
     prefix, config = f"{NAMESPACE}:", pulumi.Config(NAMESPACE)
     keys = [key.removeprefix(prefix) for key in pulumi.runtime.get_config_env() if key.startswith(prefix)]
     with explained():

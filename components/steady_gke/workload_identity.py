@@ -140,7 +140,7 @@ class WorkloadIdentity(pulumi.ComponentResource):
     def _account_field(self, name: str) -> pulumi.Output[Any]:
         return self._get(lambda plan: (plan.new_account or {})[name])
 
-    def _google_account(self, after: pulumi.Resource) -> gcp.serviceaccount.Account | None:
+    def _google_account(self, after: pulumi.Resource) -> "gcp.serviceaccount.Account | None":
         if self._now.new_account is None:
             return None
         return self._at.shared(
@@ -220,7 +220,7 @@ class WorkloadIdentity(pulumi.ComponentResource):
         return IdentityReady(at.family, at.family.name, inputs_, unit=at.unit, last=True, opts=opts)
 
     def _publish(
-        self, member: pulumi.Output[str], account: gcp.serviceaccount.Account | None, lookup: Lookup | None
+        self, member: pulumi.Output[str], account: "gcp.serviceaccount.Account | None", lookup: Lookup | None
     ) -> None:
         live = pulumi.Output.from_input(None) if self._now.email is None else _description(account, lookup)
         values = {
@@ -247,7 +247,7 @@ def _makes_namespace(entry: Entry) -> bool:
     return bool(s["create_namespace"] or ("namespace" not in s.unknown and s["namespace"] in made))
 
 
-def _description(account: gcp.serviceaccount.Account | None, lookup: Lookup | None) -> pulumi.Output[Any]:
+def _description(account: "gcp.serviceaccount.Account | None", lookup: Lookup | None) -> pulumi.Output[Any]:
     """The Google account, with the attributes that Terraform gives it."""
     fields = {"email": "email", "name": "name", "unique_id": "uniqueId", "display_name": "displayName"}
     fields |= {"description": "description", "disabled": "disabled", "project": "projectId"}

@@ -80,7 +80,7 @@ def node_account(family: Family, args: Arguments[Planned], after: pulumi.Resourc
 
 
 def seen_by_iam(
-    family: Family, name: str, account: gcp.serviceaccount.Account, project: pulumi.Input[str]
+    family: Family, name: str, account: "gcp.serviceaccount.Account", project: pulumi.Input[str]
 ) -> pulumi.Resource:
     """What every grant to, or on, an account that this stack makes must wait for."""
     return NewAccount(family, name, {"project": project, "email": account.email, "unique_id": account.unique_id})

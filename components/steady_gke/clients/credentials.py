@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
-
-import requests
 
 from steady_gke.clients.errors import ApiError, Unreachable, parse_object
 from steady_gke.clients.google import Billing, Google
@@ -16,6 +15,9 @@ from steady_gke.clients.settings import Settings
 from steady_gke.clients.tokens import Token, Tokens, credentials_failure
 from steady_gke.data import Json, segment
 
+if TYPE_CHECKING:
+    from requests import Session
+
 _EXTERNAL_FIELDS = ("audience", "serviceAccountEmail", "identityToken")
 _ACCOUNTS = "projects/-/serviceAccounts/"
 
@@ -23,9 +25,7 @@ _ACCOUNTS = "projects/-/serviceAccounts/"
 class SignIn:
     """Each call gives a token. A secret that cannot renew itself is looked up again, as it may have been replaced."""
 
-    def __init__(
-        self, settings: Settings, find: Callable[[], Secret | None], folder: Path, session: requests.Session
-    ) -> None:
+    def __init__(self, settings: Settings, find: Callable[[], Secret | None], folder: Path, session: "Session") -> None:
         self._settings = settings
         self._find = find
         self._folder = folder
@@ -81,20 +81,12 @@ class SignIn:
                 f"Make it an object with {', '.join(_EXTERNAL_FIELDS)}.",
             )
         audience, account, identity_token = (given[name].strip() for name in _EXTERNAL_FIELDS)
-        request = {
-            "grantType": "urn:ietf:params:oauth:grant-type:token-exchange",
-            "audience": audience,
-            "scope": "https://www.googleapis.com/auth/cloud-platform",
-            "requestedTokenType": "urn:ietf:params:oauth:token-type:access_token",
-            "subjectToken": identity_token,
-            "subjectTokenType": "urn:ietf:params:oauth:token-type:jwt",
-        }
         with self._asking(
             "sts",
             f"Google refused the identity token of {secret.origin}.",
             "Renew `identityToken`, check `audience`, and run the same command again: it resumes.",
         ):
-            answer = self._client("").call("sts", "POST", "token", request, authorize=False)
+            answer = self._client("").exchange(audience, identity_token)
             federated = Token(answer["access_token"], secret.origin)
         return self._impersonate(lambda: federated, account, ())
 

@@ -6,8 +6,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-import requests
-
 from steady_gke.clients.errors import ApiError, Unreachable
 from steady_gke.clients.kubernetes import Kubernetes, Route
 from steady_gke.clients.tokens import Token, Tokens, rejected
@@ -16,7 +14,9 @@ from steady_gke.data import Json
 
 if TYPE_CHECKING:
     from google.auth.credentials import Credentials
+    from requests import Session
 
+CLOUD_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
 LIMITS = Limits(connect=10, answer=60)
 _PROJECT_IN_PATH = re.compile(r"projects/([a-z0-9][a-z0-9.-]*(?::[a-z0-9-]+(?=/))?)")
 
@@ -45,7 +45,7 @@ class Google:
         credentials: "Tokens | Credentials | str",
         endpoints: Mapping[str, str],
         *,
-        session: requests.Session | None = None,
+        session: "Session | None" = None,
         billing: Billing | None = None,
         request_reason: str | None = None,
         limits: Limits = LIMITS,
@@ -121,6 +121,18 @@ class Google:
                 raise Unreachable(service, "the pages of a list go round in a circle")
             followed.add(cursor)
 
+    def exchange(self, audience: str, jwt: str) -> Json:
+        """The Security Token Service's answer to another issuer's token. Our own credentials take no part."""
+        request = {
+            "grantType": "urn:ietf:params:oauth:grant-type:token-exchange",
+            "audience": audience,
+            "scope": CLOUD_SCOPE,
+            "requestedTokenType": "urn:ietf:params:oauth:token-type:access_token",
+            "subjectToken": jwt,
+            "subjectTokenType": "urn:ietf:params:oauth:token-type:jwt",
+        }
+        return self.call("sts", "POST", "token", request, authorize=False)
+
     def token(self) -> str:
         return self.tokens.current().value
 
@@ -131,7 +143,7 @@ class Google:
             return self._clusters[route]
 
 
-def _as_tokens(credentials: "Tokens | Credentials | str", session: requests.Session) -> Tokens:
+def _as_tokens(credentials: "Tokens | Credentials | str", session: "Session") -> Tokens:
     origin = "the given credentials"
     if isinstance(credentials, Tokens):
         return credentials

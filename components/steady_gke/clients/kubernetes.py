@@ -3,14 +3,15 @@
 import base64
 import ssl
 from dataclasses import dataclass, field
-from typing import Literal
-
-import requests
+from typing import TYPE_CHECKING, Literal
 
 from steady_gke.clients.errors import KUBERNETES, ApiError, Unreachable
 from steady_gke.clients.tokens import Token, Tokens, rejected
 from steady_gke.clients.transport import Answer, Limits, Params, Transport, cluster_trust, new_session, system_trust
 from steady_gke.data import Json, dig
+
+if TYPE_CHECKING:
+    from requests import Session
 
 Endpoint = Literal["auto", "ip", "private", "dns"]
 
@@ -63,7 +64,7 @@ class Kubernetes:
     """Thread-safe. Each call is one bounded attempt."""
 
     def __init__(
-        self, route: Route, tokens: Tokens, *, session: requests.Session | None = None, limits: Limits = LIMITS
+        self, route: Route, tokens: Tokens, *, session: "Session | None" = None, limits: Limits = LIMITS
     ) -> None:
         self.route = route
         self._tokens = tokens
