@@ -59,6 +59,11 @@ class ClusterRef:
         return f"{self.parent}/clusters/{segment(self.name)}"
 
     @property
+    def issuer(self) -> str:
+        """Of the tokens of its Kubernetes accounts."""
+        return f"https://container.googleapis.com/v1/{self.path}"
+
+    @property
     def region(self) -> str:
         return "-".join(self.location.split("-")[:2])
 

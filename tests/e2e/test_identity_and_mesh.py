@@ -218,9 +218,10 @@ pulumi.export("ca", auth.cluster_ca_certificate)
 @pytest.mark.kubernetes_plugin
 @pytest.mark.sandbox(world={"service_accounts": [EMAIL]})
 def test_two_stacks_share_a_fleet_and_borrow_their_clusters_and_accounts(project):
+    theirs = {"theirs": "stays", ANNOTATION: "earlier@acme-demo.iam.gserviceaccount.com"}
     for name in ("dev", "other"):
         add_foreign_cluster(project, name)
-        create(project, name, DEFAULT_PATH, "ServiceAccount", metadata={"annotations": {"theirs": "stays"}})
+        create(project, name, DEFAULT_PATH, "ServiceAccount", metadata={"annotations": theirs})
     program(project, ALONE)
     project.pulumi("stack", "init", "other", "--no-select")
     first, second = project.start("pulumi", "up", "--yes"), project.start_up("--stack", "other")
@@ -233,7 +234,7 @@ def test_two_stacks_share_a_fleet_and_borrow_their_clusters_and_accounts(project
 
     project.destroy()
     assert [each.rpartition("/")[2] for each in listed(project, "meshes")] == ["other-membership"]
-    assert inside(project, "dev", DEFAULT_PATH)["metadata"]["annotations"] == {"theirs": "stays"}
+    assert inside(project, "dev", DEFAULT_PATH)["metadata"]["annotations"] == theirs
     assert (len(listed(project, "clusters")), listed(project, "accounts")) == (2, [EMAIL])
 
 
@@ -291,6 +292,25 @@ def test_a_renamed_or_replaced_cluster_keeps_what_state_lists(project):
 
     project.configure(clusters={"store": shop | {"workload_identities": [ORDERS | {"use_existing_gcp_sa": True}]}})
     assert f"would delete {EMAIL}" in project.preview(ok=False)
+
+
+@pytest.mark.kubernetes_plugin
+def test_a_refresh_follows_a_widened_subnet_and_a_displaced_key_is_put_back(project):
+    shop = POOLS | {"add_shadow_firewall_rules": True, "add_cluster_firewall_rules": True}
+    shop |= {"stub_domains": {"corp.example": ["10.9.0.2"]}}
+    project.configure(clusters={"shop": shop})
+    project.up()
+
+    project.kubernetes("shop", "PATCH", KUBE_DNS, {"data": {"upstreamNameservers": '["10.1.1.1"]'}})
+    project.cloud.control("add_subnetwork", name="shop-nodes", cidr="10.0.0.0/16", ranges={"pods": "10.4.0.0/14"})
+    project.configure(clusters={"shop": shop | {"upstream_nameservers": ["10.9.0.3"]}})
+    project.up("--refresh")
+    assert "10.9.0.3" in inside(project, "shop", KUBE_DNS)["data"]["upstreamNameservers"]
+    assert any("10.0.0.0/16" in json.dumps(each.body) for each in project.writes() if "/firewalls" in each.path)
+
+    project.configure(clusters={"shop": shop})
+    project.up()
+    assert inside(project, "shop", KUBE_DNS)["data"]["upstreamNameservers"] == '["10.1.1.1"]'
 
 
 @pytest.mark.sandbox(faults=["unreachable-endpoint"])

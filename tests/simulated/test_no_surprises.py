@@ -8,7 +8,8 @@ import pytest
 from campaign.fake_runner import FakeRunner
 from campaign.schedules import Step
 from steady_gke.data import MARK_LABEL
-from support.driving import ACCOUNT, BASE
+from steady_gke.reconcile.node_accounts import NodeAccounts
+from support.driving import ACCOUNT, BASE, Stack, failure
 
 ZONAL = BASE | {"regional": False, "zones": ["europe-west4-a"], "deletion_protection": False}
 MADE = "shop-nodes@acme-demo.iam.gserviceaccount.com"
@@ -83,12 +84,14 @@ def test_an_account_does_not_go_with_its_maker_while_another_identity_borrows_it
     assert SHARED in user.accounts
 
 
-def test_backing_out_of_an_adoption_that_failed_does_not_make_the_cluster_ours(user):
+@pytest.mark.parametrize("command", ["up", "up --refresh"])
+def test_backing_out_of_an_adoption_that_failed_does_not_make_the_cluster_ours(user, command):
     user.does("up", stack="rival")
     user.wipe_labels()
     user.cloud.control("set_node_health", cluster="shop", pool="work", ready=False)
     user.does("up", ok=False, adopt=True, timeouts={"create": "1m"})
-    assert "adopt: true" in user.does("up --refresh", ok=False, timeouts={"create": "1m"})
+    user.cloud.control("set_node_health", cluster="shop", pool="work", ready=True)
+    assert "adopt: true" in user.does(command, ok=False, timeouts={"create": "1m"})
     user.does("destroy")
     assert "work" in user.sim.pools("shop")
 
@@ -116,3 +119,41 @@ def test_a_removed_pool_that_has_lost_its_mark_is_not_left_in_silence(user):
     user.cloud.control("edit", cluster="shop", pool="batch", patch={"config": {"labels": None}})
     assert "Pool batch of cluster shop is left as it is" in user.does("up")
     assert "batch" in user.sim.pools("shop")
+
+
+@pytest.mark.parametrize("borrower_first", [True, False])
+def test_a_node_account_is_not_dropped_while_another_cluster_names_it(borrower_first):
+    stack, accounts = Stack(), NodeAccounts()
+    checks = [
+        lambda: accounts.drop(stack.run("Cluster shop", "update"), stack.plan.ref, MADE),
+        lambda: accounts.declare(makes="", urn="", names=[MADE]),
+    ]
+    first, second = reversed(checks) if borrower_first else checks
+    first()
+    assert f"would delete the node account {MADE}" in failure(second).summary
+
+
+def test_a_refresh_that_may_not_read_the_fleet_keeps_the_mesh(user):
+    user.cloud.control("set_service", project="acme-demo", service="mesh.googleapis.com", enabled=True)
+    user.does("up", asm={})
+    user.cloud.control("set_service", project="acme-demo", service="gkehub.googleapis.com", enabled=False)
+    assert "gkehub.googleapis.com is switched off" in user.does("refresh", ok=False)
+    user.cloud.control("set_service", project="acme-demo", service="gkehub.googleapis.com", enabled=True)
+    assert user.changes(Inputs(json.dumps({"asm": {}}))) == []
+
+
+def test_a_cluster_in_error_is_destroyed_with_its_pools(user):
+    user.does("up")
+    user.cloud.control("edit", cluster="shop", patch={"status": "ERROR"})
+    assert "Pool work of cluster shop is left to go with its cluster" in user.does("destroy")
+    assert not user.cloud.clusters()
+
+
+def test_a_pool_is_not_forgotten_in_a_broken_cluster_that_stays(user):
+    inputs = {"timeouts": {"delete": "1m"}}
+    user.does("up", node_pools=[{"name": "work"}, {"name": "batch"}], **inputs)
+    user.cloud.control("edit", cluster="shop", patch={"status": "ERROR"})
+    assert "left to go" not in user.does("up", ok=False, **inputs)
+    user.cloud.control("edit", cluster="shop", patch={"status": "RUNNING"})
+    user.does("up", **inputs)
+    assert "batch" not in user.sim.pools("shop")

@@ -152,7 +152,8 @@ class Stack:
         for name in self.plan.pools:
             for is_thing in (True, False) if name in self.recorded_pools else (False,):
                 run = self.run(f"Pool {name}", "delete", "deleted")
-                removal.remove_pools(run, ref, f"{self.mark}-{name}", adopted_too=is_thing, cluster_mark=self.mark)
+                mark = f"{self.mark}-{name}"
+                removal.remove_pools(run, ref, mark, Board(), adopted_too=is_thing, cluster_mark=self.mark)
         for is_thing in (True, False) if self.recorded else (False,):
             removal.remove_cluster(self.run("Cluster shop", "delete", "deleted"), ref, self.mark, adopted_too=is_thing)
 

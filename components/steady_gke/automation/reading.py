@@ -7,12 +7,11 @@ from typing import TypeVar
 
 from steady_gke.automation.state import Resource
 from steady_gke.clients.google import Google
-from steady_gke.clients.kubernetes import Kubernetes
 from steady_gke.data import Json
 from steady_gke.providers.base import policy_of
 from steady_gke.reconcile import objects
 from steady_gke.reconcile.board import Board
-from steady_gke.reconcile.waiting import DONE, Run, Verdict
+from steady_gke.reconcile.waiting import Run
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -53,14 +52,8 @@ def reading(google: Google, subject: str, host: Onlooker | None = None) -> Run:
 
 def read_inside(run: Run, resource: Resource, path: str) -> Json | None:
     """An object inside the resource's cluster, by the route that the resource takes."""
-    found: list[Json | None] = [None]
-
-    def step(api: Kubernetes) -> Verdict:
-        found.append(api.find(path))
-        return DONE
-
-    objects.until_inside(run, resource.cluster, policy_of(resource.inputs), Board(), f"reading {path}", step)
-    return found[-1]
+    spec = objects.ObjectSpec(resource.cluster, path, owned=False, policy=policy_of(resource.inputs))
+    return objects.current(run, spec, Board())
 
 
 def side_by_side(look: Callable[[T], U], items: Iterable[T]) -> list[U]:

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 
 from steady_gke.clients.kubernetes import route_to
-from steady_gke.data import UNKNOWN, Json, dig
-from steady_gke.providers.base import Provider, moved, ref_of
-from steady_gke.reconcile import observe
-from steady_gke.reconcile.checks import GONE
+from steady_gke.data import Json, dig
+from steady_gke.providers.base import ref_of
+from steady_gke.providers.waiter import FollowsCluster
+from steady_gke.reconcile.checks import existing_cluster
 from steady_gke.reconcile.rules.paths import put
 from steady_gke.reconcile.waiting import DONE, Run, Verdict, waiting
 
@@ -26,17 +26,7 @@ ADDRESS_FIELDS = (
     f"{_ENDPOINTS}.ipEndpointsConfig.publicEndpoint",
     f"{_ENDPOINTS}.ipEndpointsConfig.privateEndpointSubnetwork",
 )
-
-
-class FollowsCluster(Provider):
-    """Holds nothing in the cloud, and goes when the cluster does."""
-
-    def on_diff(self, olds: Json, news: Json) -> list[str]:
-        return ["cluster_id"] if news.get("cluster_id") == UNKNOWN or moved(olds, news, "cluster") else []
-
-    def find_cluster(self, props: Json) -> Json | None:
-        run = self.reading(props)
-        return run.read(lambda: observe.cluster(run.google, ref_of(props)))
+_SUBNET_FIELDS = ("name", "ipCidrRange", "secondaryIpRanges")
 
 
 class AccessProvider(FollowsCluster):
@@ -58,28 +48,31 @@ class AccessProvider(FollowsCluster):
         live = self.find_cluster(props)
         if live is None:
             return None
-        return (_addresses(live, props) if _has_address(live) else {}), {}
+        run = self.reading(props)
+        ranges = run.read(lambda: _ranges(run, props))
+        return {"ranges": ranges, **(_addresses(live, props) if _has_address(live) else {})}, {}
 
     def _look(self, run: Run, props: Json) -> Json:
-        ref = ref_of(props)
         outputs: Json = {}
 
         def step() -> Verdict:
-            live = observe.cluster(run.google, ref)
-            if live is None:
-                raise run.fail(f"Cluster {ref.name} does not exist in {ref.parent}.", cause=GONE)
+            live = existing_cluster(run, ref_of(props))
             if not _has_address(live):
                 return waiting("waiting for the cluster's endpoint and CA")
-            subnets = {path: run.google.get("compute", path) for path in props.get("subnets", ())}
-            ranges = {path: {key: each.get(key) for key in _SUBNET_FIELDS} for path, each in subnets.items()}
-            outputs.update(_addresses(live, props), ranges=ranges)
+            outputs.update(_addresses(live, props), ranges=_ranges(run, props))
             return DONE
 
         run.until(step)
         return outputs
 
 
-_SUBNET_FIELDS = ("name", "ipCidrRange", "secondaryIpRanges")
+def _ranges(run: Run, props: Json) -> Json:
+    """A subnet can be widened at any time. What an answer lacks stays as it was."""
+    ranges = dict(props.get("ranges") or {})
+    for path in props.get("subnets", ()):
+        read = run.google.find if path in ranges else run.google.get
+        ranges[path] = ranges.get(path, {}) | pick(read("compute", path) or {}, _SUBNET_FIELDS)
+    return ranges
 
 
 def pick(source: Json, paths: Iterable[str]) -> Json:

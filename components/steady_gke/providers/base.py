@@ -17,6 +17,7 @@ from steady_gke.errors import Diagnosis, Failure, Kind
 from steady_gke.providers import engine, host_internals
 from steady_gke.providers.engine import EngineHost
 from steady_gke.providers.holdback import Holdback
+from steady_gke.reconcile import observe
 from steady_gke.reconcile.board import Board
 from steady_gke.reconcile.specs import Policy
 from steady_gke.reconcile.waiting import Run
@@ -60,6 +61,14 @@ def moved(olds: Json, news: Json, key: str) -> bool:
     deletes on a yes. It then makes the whole property unknown, which proves nothing. A preview's unknown is nested.
     """
     return bool(news.get(key) != UNKNOWN and news.get(key) != olds.get(key))
+
+
+def differs(olds: Json, news: Json, *keys: str) -> bool:
+    return any(olds.get(key) != news.get(key) for key in keys)
+
+
+def now_adopting(olds: Json, news: Json) -> bool:
+    return policy_of(news).adopt and not policy_of(olds).adopt
 
 
 @cache
@@ -120,7 +129,7 @@ class Provider(dynamic.ResourceProvider):
         return []
 
     def has_changed(self, olds: Json, news: Json) -> bool:
-        return any(olds.get(key) != news.get(key) for key in (*self._COMMON, *self.inputs))
+        return differs(olds, news, *self._COMMON, *self.inputs)
 
     def is_there(self, props: Json, cluster: Json) -> bool:
         """For a part of a cluster. A delete that fails leaves its resource in state, though Google may finish it."""
@@ -149,6 +158,10 @@ class Provider(dynamic.ResourceProvider):
     def reading(self, props: Json) -> Run:
         google, host = connect(props["connection"]), EngineHost(props["row"])
         return Run(google, host, self.subject(props), _READ_SECONDS, goal="readable")
+
+    def find_cluster(self, props: Json, mark: str | None = None) -> Json | None:
+        run = self.reading(props)
+        return run.read(lambda: observe.cluster(run.google, ref_of(props), mark))
 
     def can_read(self, props: Json) -> bool:
         return not has_unknown([props["connection"], props["cluster"]])

@@ -13,12 +13,6 @@ from steady_gke.providers.base import BOARD, Provider, moved, policy_of, ref_of
 from steady_gke.reconcile import marks, observe, ownership, removal
 from steady_gke.reconcile.rules import Table
 
-# The node accounts that this run's program still holds, by URN.
-_accounts_in_use: set[str] = set()
-# By email: those that this run's clusters make, and those that they give to nodes.
-_accounts_made: set[str] = set()
-_accounts_named: set[str] = set()
-
 
 def claim_inputs(table: Table, body: Json, *others: object) -> Json:
     """What a claim needs to know of the wanted object: whether it changed, and which fields it manages."""
@@ -78,32 +72,23 @@ class ClusterClaimProvider(Claim):
     def on_check(self, olds: Json, news: Json, this_run: Json) -> None:
         if self.can_read(news):
             BOARD.of(ref_of(news)).declared = True
-        if isinstance(news.get("node_account"), dict):
-            _accounts_in_use.add(news["node_account"]["urn"])
-        _accounts_made.add(this_run["makes_account"])
-        _accounts_named.update(this_run["runs_as"])
-        made = dig(olds, "node_account.email")
-        if made and this_run["makes_account"] not in (made, UNKNOWN) and self.can_read(news):
-            removal.refuse_to_drop_account(
-                self.reading(news), ref_of(news), made, still_named=made in this_run["runs_as"]
-            )
+        makes, made = this_run["makes_account"], dig(olds, "node_account.email")
+        BOARD.node_accounts.declare(makes=makes, urn=dig(news, "node_account.urn", ""), names=this_run["runs_as"])
+        if made and makes not in (made, UNKNOWN) and self.can_read(news):
+            BOARD.node_accounts.drop(self.reading(news), ref_of(news), made)
         super().on_check(olds, news, this_run)
 
     def refuse_taken_name(self, props: Json) -> None:
-        run, ref = self.reading(props), ref_of(props)
-        ownership.refuse_taken_cluster(ref, run.read(lambda: observe.cluster(run.google, ref)))
+        ownership.refuse_taken_cluster(ref_of(props), self.find_cluster(props))
 
     def on_delete(self, id_: str, props: Json) -> None:
         kept = removal.remove_cluster(self.run(props, "delete", "deleted"), ref_of(props), id_, adopted_too=False)
-        account = props.get("node_account")
-        if kept and account and account["urn"] not in _accounts_in_use:
-            removal.refuse_to_strand(kept, account["email"], account["urn"])
-        if account and account["email"] in _accounts_named - _accounts_made:
-            raise removal.still_borrowed(account["email"], account["urn"])
+        if account := props.get("node_account"):
+            BOARD.node_accounts.release(account["email"], account["urn"], kept)
 
 
 class PoolClaimProvider(Claim):
-    inputs = ("policy", "digest", "manages", "cluster_id", "pool")
+    inputs = ("policy", "digest", "manages", "cluster_id", "cluster_mark", "pool")
 
     def subject(self, props: Json) -> str:
         return pool_subject(props)
@@ -113,13 +98,13 @@ class PoolClaimProvider(Claim):
         return ["cluster_id"] if news.get("cluster_id") == UNKNOWN else super().on_diff(olds, news)
 
     def refuse_taken_name(self, props: Json) -> None:
-        run, ref = self.reading(props), ref_of(props)
-        cluster = run.read(lambda: observe.cluster(run.google, ref))
+        run, ref, cluster = self.reading(props), ref_of(props), self.find_cluster(props)
         pools = run.read(lambda: observe.pools(run.google, ref, cluster)) if cluster else []
         ownership.refuse_taken_pool(ref, observe.namesake(pools, props["pool"]["cloud_name"]))
 
     def on_delete(self, id_: str, props: Json) -> None:
-        removal.remove_pools(self.run(props, "delete", "deleted"), ref_of(props), id_, adopted_too=False)
+        run, cluster_mark = self.run(props, "delete", "deleted"), props.get("cluster_mark")
+        removal.remove_pools(run, ref_of(props), id_, BOARD, adopted_too=False, cluster_mark=cluster_mark)
 
 
 def pool_subject(props: Json) -> str:

@@ -8,7 +8,7 @@ from steady_gke.errors import Diagnosis, Failure, Kind
 from steady_gke.providers.base import BOARD, moved, policy_of, ref_of
 from steady_gke.providers.converging import Converging
 from steady_gke.providers.engine import EngineHost
-from steady_gke.reconcile import forecast, marks, observe, removal
+from steady_gke.reconcile import forecast, marks, observe, ownership, removal
 from steady_gke.reconcile.cluster import converge_cluster
 from steady_gke.reconcile.drift import Sighting, look_at_cluster
 from steady_gke.reconcile.rules import CLUSTER, Change, Effect, widens_access
@@ -18,6 +18,7 @@ _AFTER_REPLACEMENT = (
     " The old cluster is already deleted. An old Pulumi CLI (3.125, for one) damages its state when this is rerun: "
     "use a current one, or pass --disable-integrity-checking to that `pulumi up`."
 )
+_PLACING_INPUTS = ("project_id", "region", "zones", "regional")
 _deleted_rows: set[str] = set()
 
 
@@ -25,10 +26,6 @@ def cluster_spec(props: Json, asked: frozenset[str] = frozenset(), recorded: str
     remove = props["remove_bootstrap_pool"] is True
     edited = props["revision"] != 1
     return ClusterSpec(ref_of(props), props["mark"], props["body"], asked, remove, policy_of(props), recorded, edited)
-
-
-def _lacks_mark(live: Json, mark: str) -> bool:
-    return not marks.owns(mark, marks.of_cluster(live))
 
 
 class ControlPlaneProvider(Converging):
@@ -89,15 +86,18 @@ class ControlPlaneProvider(Converging):
         spec = cluster_spec(news, self.asked(news, olds), olds["gke_id"] if olds else None)
         spec = replace(spec, recorded_body=olds["body"] if olds else {}, adopting=bool(olds and olds.get("adopting")))
         live = converge_cluster(self.run(news, "update" if olds else "create"), spec, BOARD)
-        return {"gke_id": observe.identity(live) or spec.recorded or "", "adopting": _lacks_mark(live, spec.mark)}
+        adopting = not marks.owns_cluster(spec.mark, live)
+        return {"gke_id": observe.identity(live) or spec.recorded or "", "adopting": adopting}
 
     def on_update(self, olds: Json, news: Json) -> Json:
         if not olds.get("adopting") or self.needs_converging(olds, news):
             return super().on_update(olds, news)
         # `ready` completes an adoption after this resource is recorded, so only a later run can note that.
-        run = self.reading(news)
-        live = run.read(lambda: observe.cluster(run.google, ref_of(news), news["mark"]))
-        return {"adopting": _lacks_mark(live or {}, news["mark"])}
+        live = self.find_cluster(news, news["mark"]) or {}
+        adopting = not marks.owns_cluster(news["mark"], live)
+        if live and adopting and not policy_of(news).adopt:
+            ownership.refuse_taken_cluster(ref_of(news), live)
+        return {"adopting": adopting}
 
     def look(self, props: Json) -> Sighting | None:
         run = self.reading(props)
@@ -106,6 +106,3 @@ class ControlPlaneProvider(Converging):
     def on_delete(self, id_: str, props: Json) -> None:
         removal.remove_cluster(self.run(props, "delete", "deleted"), ref_of(props), props["mark"], adopted_too=True)
         _deleted_rows.add(props["row"])
-
-
-_PLACING_INPUTS = ("project_id", "region", "zones", "regional")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from steady_gke.data import UNKNOWN, Json
-from steady_gke.providers.base import Provider, policy_of
+from steady_gke.providers.base import Provider, now_adopting
 from steady_gke.providers.claims import still_to_reset
 from steady_gke.providers.engine import EngineHost
 from steady_gke.reconcile.drift import Sighting
@@ -38,8 +38,7 @@ class Converging(Provider):
 
     def needs_converging(self, olds: Json, news: Json) -> bool:
         """False when only timeouts, credentials or policies differ: those touch nothing in the cloud."""
-        now_adopting = policy_of(news).adopt and not policy_of(olds).adopt
-        return bool(olds.get("drift")) or olds["revision"] != news["revision"] or now_adopting
+        return bool(olds.get("drift")) or olds["revision"] != news["revision"] or now_adopting(olds, news)
 
     def on_update(self, olds: Json, news: Json) -> Json:
         return self.outputs(news, olds) if self.needs_converging(olds, news) else {}

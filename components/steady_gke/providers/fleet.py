@@ -1,18 +1,20 @@
 """A fleet membership and a mesh, each as a claim and the thing itself."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar
 
 from steady_gke.clients.errors import ApiError
 from steady_gke.data import UNKNOWN, Json, has_unknown
 from steady_gke.errors import InvalidInput, Problem
-from steady_gke.providers.access import FollowsCluster
-from steady_gke.providers.base import BOARD, Provider, moved, policy_of, ref_of
+from steady_gke.providers.base import BOARD, Provider, differs, moved, now_adopting, policy_of, ref_of
 from steady_gke.providers.objects import adoption_is_pending
+from steady_gke.providers.waiter import FollowsCluster, Waiter
 from steady_gke.reconcile import marks, membership, mesh, mesh_health
 from steady_gke.reconcile.hub import AUTOMATIC, Hub, short_name
 from steady_gke.reconcile.membership import MembershipSpec
 from steady_gke.reconcile.mesh import MeshSpec
+from steady_gke.reconcile.waiting import Run
 
 T = TypeVar("T")
 
@@ -43,19 +45,9 @@ class InFleet(Provider):
         run = self.run(props, timeout, "deleted" if timeout == "delete" else "ready")
         return Hub(run, ref_of(props), props["fleet"], enabling=timeout != "delete", doubting=timeout == "delete")
 
-    def look(self, props: Json, question: Callable[[Hub], T]) -> T | None:
-        """A fleet whose API is still off holds nothing."""
+    def look(self, props: Json, question: Callable[[Hub], T]) -> T:
         hub = Hub(self.reading(props), ref_of(props), props["fleet"], doubting=True)
-
-        def ask() -> T | None:
-            try:
-                return question(hub)
-            except ApiError as error:
-                if error.service_disabled:
-                    return None
-                raise
-
-        return hub.run.read(ask)
+        return hub.run.read(lambda: question(hub))
 
 
 class FleetClaim(InFleet):
@@ -64,11 +56,19 @@ class FleetClaim(InFleet):
 
     def on_check(self, olds: Json, news: Json, this_run: Json) -> None:
         if not olds and not has_unknown(news):
-            self.look(news, lambda hub: self.refuse_taken(hub, news))
+            self.look(news, partial(self._refuse_if_readable, news))
 
     def on_create(self, props: Json) -> tuple[str, Json]:
-        self.look(props, lambda hub: self.refuse_taken(hub, props))
+        self.look(props, partial(self._refuse_if_readable, props))
         return marks.new(), {}
+
+    def _refuse_if_readable(self, props: Json, hub: Hub) -> None:
+        """This run may be the one that switches the API on. The thing itself looks again before it writes."""
+        try:
+            self.refuse_taken(hub, props)
+        except ApiError as error:
+            if not error.service_disabled:
+                raise
 
 
 class OfMembership(InFleet):
@@ -104,8 +104,7 @@ class MembershipProvider(OfMembership):
         return super().on_diff(olds, news) + (["manner"] if now_registers else [])
 
     def on_update(self, olds: Json, news: Json) -> Json:
-        now_adopting = policy_of(news).adopt and not policy_of(olds).adopt
-        if now_adopting or any(olds[key] != news[key] for key in ("cluster_id", "manner")):
+        if now_adopting(olds, news) or differs(olds, news, "cluster_id", "manner"):
             membership.converge(self.hub(news, "update"), _membership(news), news["mark"])
         return {}
 
@@ -159,33 +158,25 @@ class MeshProvider(OfMesh):
         return super().on_diff(olds, news)
 
     def on_update(self, olds: Json, news: Json) -> Json:
-        if any(olds.get(key) != news.get(key) for key in ("cluster_id", "management")):
+        if differs(olds, news, "cluster_id", "management"):
             mesh.converge(self.hub(news, "update"), mesh_spec(news), news["mark"])
         return {}
 
     def on_read(self, props: Json) -> tuple[Json, Json] | None:
-        return (
-            ({}, {}) if self.look(props, lambda hub: mesh.is_in_place(hub, mesh_spec(props), props["mark"])) else None
-        )
+        in_place = self.look(props, lambda hub: mesh.is_in_place(hub, mesh_spec(props), props["mark"]))
+        return ({}, {}) if in_place else None
 
     def on_delete(self, id_: str, props: Json) -> None:
         hub = self.hub(props, "delete")
         mesh.remove(hub, mesh_spec(props), props["mark"], adopted_too=not adoption_is_pending(hub.run, props))
 
 
-class RevisionReadyProvider(FollowsCluster, OfMesh):
-    """Exists once the hand-made revision at `path` is Reconciled. Checks again when `after` changes."""
+class RevisionReadyProvider(Waiter, FollowsCluster, OfMesh):
+    """Exists once the hand-made revision at `path` is Reconciled."""
 
     inputs = ("cluster_id", "policy", "path", "after")
+    watches = ("cluster_id", "path", "after")
 
-    def on_create(self, props: Json) -> tuple[str, Json]:
-        self._await(props, "create")
-        return props["path"], {}
-
-    def on_update(self, olds: Json, news: Json) -> Json:
-        if any(olds[key] != news[key] for key in ("cluster_id", "path", "after")):
-            self._await(news, "update")
+    def wait(self, run: Run, props: Json) -> Json:
+        mesh.await_revision(run, ref_of(props), props["path"], policy_of(props), BOARD)
         return {}
-
-    def _await(self, props: Json, timeout: str) -> None:
-        mesh.await_revision(self.run(props, timeout), ref_of(props), props["path"], policy_of(props), BOARD)

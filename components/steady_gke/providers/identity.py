@@ -2,9 +2,10 @@
 
 from steady_gke.data import UNKNOWN, Json
 from steady_gke.errors import InvalidInput, Problem
-from steady_gke.providers.access import FollowsCluster
 from steady_gke.providers.base import BOARD, policy_of, ref_of
+from steady_gke.providers.waiter import FollowsCluster, Waiter
 from steady_gke.reconcile.identity import Identity, await_identity
+from steady_gke.reconcile.waiting import Run
 
 _HAND_OVER = {
     "use_existing_gcp_sa": "First list it in `imports` and run `up`; then it stays. Or set this to false, and the "
@@ -14,13 +15,11 @@ _HAND_OVER = {
 }
 
 
-class IdentityReadyProvider(FollowsCluster):
-    """Checks again when `identity` or `after` changes.
-
-    By their switch, `makes` names its accounts that this stack would delete, and `borrows` those that it does not make.
-    """
+class IdentityReadyProvider(Waiter, FollowsCluster):
+    """By their switch, `makes` names the accounts that this stack would delete, and `borrows` the others."""
 
     inputs = ("cluster_id", "policy", "identity", "after", "makes", "borrows")
+    watches = ("cluster_id", "identity", "after")
 
     def subject(self, props: Json) -> str:
         return "Workload identity {namespace}/{name}".format_map(props["identity"])
@@ -31,14 +30,6 @@ class IdentityReadyProvider(FollowsCluster):
                 message = f"would delete {name}, which this stack made and this identity borrows. {_HAND_OVER[switch]}"
                 raise InvalidInput([Problem(switch, message)])
 
-    def on_create(self, props: Json) -> tuple[str, Json]:
-        self._await(props, "create")
-        return ref_of(props).path, {}
-
-    def on_update(self, olds: Json, news: Json) -> Json:
-        if any(olds.get(key) != news.get(key) for key in ("cluster_id", "identity", "after")):
-            self._await(news, "update")
+    def wait(self, run: Run, props: Json) -> Json:
+        await_identity(run, ref_of(props), Identity(**props["identity"]), policy_of(props), BOARD)
         return {}
-
-    def _await(self, props: Json, timeout: str) -> None:
-        await_identity(self.run(props, timeout), ref_of(props), Identity(**props["identity"]), policy_of(props), BOARD)

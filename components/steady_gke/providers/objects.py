@@ -25,7 +25,7 @@ def adoption_is_pending(run: Run, props: Json) -> bool:
     """An adopted cluster gets its mark last. Until it has, nothing that was adopted with it is ours to delete."""
     mark = props.get("cluster_mark")
     live = run.read(lambda: observe.cluster(run.google, ref_of(props), mark)) if mark else None
-    return bool(mark and live and not marks.owns(mark, marks.of_cluster(live)))
+    return bool(mark and live and not marks.owns_cluster(mark, live))
 
 
 class ObjectClaimProvider(Provider):
@@ -48,21 +48,29 @@ class ObjectClaimProvider(Provider):
 
     def on_create(self, props: Json) -> tuple[str, Json]:
         spec = _spec(props)
-        adopted = objects.claim(self.run(props, "create"), spec, BOARD, props.get("need"))
+        live = objects.claim(self.run(props, "create"), spec, BOARD, props.get("need"))
+        found = objects.values_in(live, spec.fields)
         mark = "-".join(filter(None, (spec.family, marks.new())))
-        return mark, {"mark": mark, "adopted": adopted}
+        # What is adopted, or was written under an earlier mark, is ours to remove.
+        displaced = {} if spec.policy.adopt or objects.mark_of(live) else found
+        return mark, {"mark": mark, "adopted": bool(live and (spec.owned or found)), "displaced": displaced}
 
     def on_update(self, olds: Json, news: Json) -> Json:
+        run, spec = self.run(news, "update"), replace(_spec(news), displaced=olds["displaced"])
         if olds["cluster_id"] != news["cluster_id"]:
-            objects.claim(self.run(news, "update"), _spec(news), BOARD, news.get("need"))
+            objects.claim(run, spec, BOARD, news.get("need"))
+            return {"displaced": {}}
         # An apply leaves a field behind if an earlier tool, such as Terraform, wrote the same value.
-        elif dropped := [field for field in olds["fields"] if field not in news["fields"]]:
-            spec = replace(_spec(news), owned=False, fields=dropped)
-            objects.release(self.run(news, "update"), spec, BOARD, olds["mark"], keep_mark=True)
-        return {}
+        if dropped := [field for field in olds["fields"] if field not in spec.fields]:
+            objects.release(run, replace(spec, owned=False, fields=dropped), BOARD, olds["mark"], keep_mark=True)
+        displaced = {name: value for name, value in spec.displaced.items() if name.split("/", 1) in spec.fields}
+        added = [field for field in spec.fields if field not in olds["fields"]]
+        if added and not (spec.owned or spec.policy.adopt):
+            displaced |= objects.values_in(objects.current(run, spec, BOARD), added)
+        return {"displaced": displaced}
 
     def on_delete(self, id_: str, props: Json) -> None:
-        run, spec = self.run(props, "delete", "deleted"), _spec(props)
+        run, spec = self.run(props, "delete", "deleted"), replace(_spec(props), displaced=props["displaced"])
         if props.get("adopted") and adoption_is_pending(run, props):
             spec = replace(spec, owned=False, fields=())
         # Pulumi's `deleted_with` would say this, but an older CLI corrupts state when its target is renamed.

@@ -2,44 +2,39 @@
 
 from steady_gke.clients.errors import ApiError
 from steady_gke.data import Json, has_unknown
-from steady_gke.providers.access import FollowsCluster
 from steady_gke.providers.base import BOARD, Provider, policy_of, ref_of
+from steady_gke.providers.waiter import FollowsCluster, Waiter
 from steady_gke.reconcile.causes import Cause
 from steady_gke.reconcile.ready import await_cluster
 from steady_gke.reconcile.requirements import Requirements
-from steady_gke.reconcile.waiting import DONE, Retry, Verdict
+from steady_gke.reconcile.waiting import DONE, Retry, Run, Verdict
 
 # A new account may be missing from reads for this long.
 _LAG_SECONDS = 120.0
 
 
-class PrerequisitesProvider(FollowsCluster):
+class PrerequisitesProvider(Waiter, FollowsCluster):
     """The cluster runs, answers if something has to be written inside it, and meets `requires`."""
 
     inputs = ("cluster_id", "policy", "requires")
+    watches = ("cluster_id",)
 
     def on_check(self, olds: Json, news: Json, this_run: Json) -> None:
         # What depends on nothing cannot be helped by this run, so its preview may already refuse.
         if not olds and this_run.get("independent") and news.get("requires"):
             self._enforce(news)
 
-    def on_create(self, props: Json) -> tuple[str, Json]:
-        self._await(props, "create")
-        return ref_of(props).path, {}
-
-    def on_update(self, olds: Json, news: Json) -> Json:
-        now_needs_api = policy_of(news).needs_api and not policy_of(olds).needs_api
-        if now_needs_api or olds["cluster_id"] != news["cluster_id"]:
-            self._await(news, "update")
-        return {}
+    def must_wait_again(self, olds: Json, news: Json) -> bool:
+        return (policy_of(news).needs_api and not policy_of(olds).needs_api) or super().must_wait_again(olds, news)
 
     def on_read(self, props: Json) -> tuple[Json, Json] | None:
         return None if self.find_cluster(props) is None else ({}, {})
 
-    def _await(self, props: Json, timeout: str) -> None:
-        await_cluster(self.run(props, timeout), ref_of(props), policy_of(props), BOARD)
+    def wait(self, run: Run, props: Json) -> Json:
+        await_cluster(run, ref_of(props), policy_of(props), BOARD)
         if props.get("requires"):
             self._enforce(props)
+        return {}
 
     def _enforce(self, props: Json) -> None:
         run = self.reading(props)

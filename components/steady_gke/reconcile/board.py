@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from steady_gke.data import ClusterRef, Json
+from steady_gke.reconcile.node_accounts import NodeAccounts
 
 
 @dataclass
@@ -41,6 +42,7 @@ class ClusterNotes:
 class Board:
     def __init__(self) -> None:
         self._notes: dict[ClusterRef, ClusterNotes] = {}
+        self.node_accounts = NodeAccounts()
 
     def of(self, ref: ClusterRef) -> ClusterNotes:
         return self._notes.setdefault(ref, ClusterNotes())

@@ -1,6 +1,7 @@
 """Verdicts on a cluster's own state."""
 
-from steady_gke.data import Json, dig
+from steady_gke.data import ClusterRef, Json, dig
+from steady_gke.errors import Failure
 from steady_gke.reconcile import observe
 from steady_gke.reconcile.causes import Cause, explain
 from steady_gke.reconcile.rules import Table
@@ -27,6 +28,17 @@ class Suspicion:
     def confirm(self, seen: bool) -> Verdict | None:
         self._sightings = self._sightings + 1 if seen else 0
         return AGAIN if 0 < self._sightings < 3 else None
+
+
+def no_cluster(run: Run, ref: ClusterRef) -> Failure:
+    return run.fail(f"Cluster {ref.name} does not exist in {ref.parent}.", cause=GONE)
+
+
+def existing_cluster(run: Run, ref: ClusterRef, mark: str | None = None) -> Json:
+    cluster = observe.cluster(run.google, ref, mark)
+    if cluster is None:
+        raise no_cluster(run, ref)
+    return cluster
 
 
 def refuse_broken(run: Run, cluster: Json) -> None:

@@ -53,7 +53,7 @@ class _Driver:
         if live is None:
             return self._create()
         self.live = live
-        if not marks.owns(self._spec.mark, marks.of_cluster(live)):
+        if not marks.owns_cluster(self._spec.mark, live):
             return self._unmarked()
         return (
             self._operations.attach(lambda operation: pool_of(operation) is None)

@@ -8,6 +8,7 @@ from typing import Any
 
 from steady_gke.clients.errors import ApiError
 from steady_gke.data import ClusterRef, Json, dig, segment
+from steady_gke.reconcile import marks
 from steady_gke.reconcile.waiting import AGAIN, Retry, Run, Verdict, waiting
 
 AUTOMATIC = "MANAGEMENT_AUTOMATIC"
@@ -97,6 +98,13 @@ class Hub:
         """The cluster's own. One that an earlier cluster of this name left behind comes last."""
         own = [each for each in self.memberships() if self.is_of_cluster(each)]
         return min(own, key=lambda each: dig(each, "endpoint.gkeCluster.clusterMissing", False), default=None)
+
+    def to_remove(self, key: str, mark: str, *, adopted_too: bool) -> Json | None:
+        """The membership whose label `key` allows the owner of `mark` to undo its work."""
+        ours = (
+            each for each in self.memberships() if marks.may_delete(mark, label(each, key), adopted_too=adopted_too)
+        )
+        return next(ours, None)
 
     def path_of(self, membership: Json) -> str:
         return f"{self.root}/{short_name(membership['name'])}"

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from steady_gke.clients.errors import ApiError
+from steady_gke.clients.google import CLOUD_SCOPE
 from steady_gke.clients.kubernetes import Kubernetes
 from steady_gke.data import ClusterRef, Json, dig, segment
 from steady_gke.reconcile.board import Board
@@ -13,7 +14,6 @@ from steady_gke.reconcile.specs import Policy
 from steady_gke.reconcile.waiting import DONE, Retry, Run, Verdict
 
 _CHECK = "the token exchange"
-_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
 _ANNOTATION = "iam.gke.io/gcp-service-account"
 # Each try mints two tokens, and a grant takes minutes.
 _PAUSE_SECONDS = 5.0
@@ -97,17 +97,8 @@ def _kubernetes_token(run: Run, api: Kubernetes, identity: Identity, pool: str) 
 
 
 def _federate(run: Run, ref: ClusterRef, pool: str, token: str) -> str:
-    issuer = f"https://container.googleapis.com/v1/projects/{ref.project}/locations/{ref.location}/clusters/{ref.name}"
-    request = {
-        "grantType": "urn:ietf:params:oauth:grant-type:token-exchange",
-        "audience": f"identitynamespace:{pool}:{issuer}",
-        "scope": _SCOPE,
-        "requestedTokenType": "urn:ietf:params:oauth:token-type:access_token",
-        "subjectToken": token,
-        "subjectTokenType": "urn:ietf:params:oauth:token-type:jwt",
-    }
     try:
-        return _token(run.google.call("sts", "POST", "token", request, authorize=False), "access_token")
+        return _token(run.google.exchange(f"identitynamespace:{pool}:{ref.issuer}", token), "access_token")
     except ApiError as error:
         if error.code != 400:
             raise
@@ -117,7 +108,7 @@ def _federate(run: Run, ref: ClusterRef, pool: str, token: str) -> str:
 def _impersonate(run: Run, email: str, federated: str) -> Verdict:
     path = f"projects/-/serviceAccounts/{segment(email)}:generateAccessToken"
     try:
-        run.google.call("iamcredentials", "POST", path, {"scope": [_SCOPE], "lifetime": "60s"}, bearer=federated)
+        run.google.call("iamcredentials", "POST", path, {"scope": [CLOUD_SCOPE], "lifetime": "60s"}, bearer=federated)
     except ApiError as error:
         if error.service_disabled:
             run.quote(str(error))

@@ -20,6 +20,11 @@ def owns(mark: str, label: str | None) -> bool:
     return label in (mark, adopted(mark))
 
 
+def may_delete(mark: str, label: str | None, *, adopted_too: bool) -> bool:
+    """A claim deletes only what it made. What was adopted goes with the thing itself, once that is in state."""
+    return label == mark or (adopted_too and label == adopted(mark))
+
+
 def is_adopted(label: str | None) -> bool:
     return label is not None and label.startswith(_ADOPTED)
 
@@ -32,6 +37,10 @@ def node_labels(pool: Json) -> dict[str, str]:
 def of_cluster(cluster: Json) -> str | None:
     label: str | None = cluster.get("resourceLabels", {}).get(MARK_LABEL)
     return label
+
+
+def owns_cluster(mark: str, cluster: Json) -> bool:
+    return owns(mark, of_cluster(cluster))
 
 
 def of_pool(pool: Json) -> str | None:

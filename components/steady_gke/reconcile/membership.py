@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from steady_gke.data import MARK_LABEL, Json, dig
 from steady_gke.reconcile import marks, observe, ownership
 from steady_gke.reconcile.causes import Cause
+from steady_gke.reconcile.checks import existing_cluster
 from steady_gke.reconcile.hub import MESH_LABEL, Hub, label, short_name
-from steady_gke.reconcile.requirements import existing_cluster
 from steady_gke.reconcile.waiting import DONE, Verdict, waiting
 
 _USABLE = ("READY", "UPDATING", "SERVICE_UPDATING")
@@ -91,23 +91,21 @@ def _register(hub: Hub, spec: MembershipSpec, mark: str) -> Verdict:
         return waiting("waiting for GKE to register the cluster")
     if not spec.register:
         return DONE
-    link = f"projects/{ref.project}/locations/{ref.location}/clusters/{ref.name}"
     body: Json = {
         "labels": {MARK_LABEL: mark},
-        "endpoint": {"gkeCluster": {"resourceLink": f"//container.googleapis.com/{link}"}},
+        "endpoint": {"gkeCluster": {"resourceLink": f"//container.googleapis.com/{ref.path}"}},
     }
     if dig(cluster, "workloadIdentityConfig.workloadPool"):
-        body["authority"] = {"issuer": f"https://container.googleapis.com/v1/{link}"}
+        body["authority"] = {"issuer": ref.issuer}
     path = f"{hub.root}/locations/{spec.location}/memberships"
     return hub.write("registering the cluster", "POST", path, body, {"membershipId": spec.name})
 
 
 def remove(hub: Hub, mark: str, *, adopted_too: bool) -> None:
     """Unregister, unless that would end a mesh: ours is gone by now, so it is somebody else's."""
-    labels = (mark, marks.adopted(mark)) if adopted_too else (mark,)
 
     def step() -> Verdict:
-        live = next((each for each in hub.memberships() if label(each, MARK_LABEL) in labels), None)
+        live = hub.to_remove(MARK_LABEL, mark, adopted_too=adopted_too)
         if live is None:
             return DONE
         if dig(live, "state.code") in ("CREATING", "DELETING"):

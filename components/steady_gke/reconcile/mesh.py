@@ -7,7 +7,7 @@ from steady_gke.data import ClusterRef, Json, dig
 from steady_gke.reconcile import marks, mesh_health, objects, observe, ownership
 from steady_gke.reconcile.board import Board
 from steady_gke.reconcile.causes import Cause
-from steady_gke.reconcile.checks import GONE
+from steady_gke.reconcile.checks import GONE, no_cluster
 from steady_gke.reconcile.hub import AUTOMATIC, MESH_LABEL, NOT_INSTALLED, Hub, Setting, label
 from steady_gke.reconcile.mesh_health import Health
 from steady_gke.reconcile.requirements import Requirements
@@ -116,7 +116,7 @@ def await_revision(run: Run, ref: ClusterRef, path: str, policy: Policy, board: 
         return verdict
 
     if not (_unchecked(run, policy) or objects.until_inside(run, ref, policy, board, "reading the revision", step)):
-        raise run.fail(f"Cluster {ref.name} does not exist in {ref.parent}.", cause=GONE)
+        raise no_cluster(run, ref)
 
 
 def _unchecked(run: Run, policy: Policy) -> bool:
@@ -138,10 +138,9 @@ def _verdict(run: Run, health: Health) -> Verdict:
 
 def remove(hub: Hub, spec: MeshSpec, mark: str, *, adopted_too: bool) -> None:
     """Uninstall, wait until Google has, and only then give up the key and the mark. The feature stays."""
-    labels = (mark, marks.adopted(mark)) if adopted_too else (mark,)
 
     def step() -> Verdict:
-        membership = next((each for each in hub.memberships() if label(each, MESH_LABEL) in labels), None)
+        membership = hub.to_remove(MESH_LABEL, mark, adopted_too=adopted_too)
         if membership is None:
             return DONE
         setting = hub.setting(membership)

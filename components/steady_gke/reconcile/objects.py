@@ -12,7 +12,7 @@ from steady_gke.data import MARK_LABEL, ClusterRef, Json, dig
 from steady_gke.reconcile import observe, ownership
 from steady_gke.reconcile.board import Board
 from steady_gke.reconcile.causes import Cause
-from steady_gke.reconcile.checks import GONE
+from steady_gke.reconcile.checks import no_cluster
 from steady_gke.reconcile.probe import Probe
 from steady_gke.reconcile.specs import Policy
 from steady_gke.reconcile.waiting import AGAIN, DONE, Run, Verdict, waiting
@@ -32,10 +32,12 @@ class ObjectSpec:
     family: str = ""
     """The mark of the cluster, if it is this component's. The marks of its objects start with it."""
     policy: Policy = field(default_factory=Policy)
+    displaced: Json = field(default_factory=dict)
+    """What somebody else had in `fields`, by "part/key". It is put back."""
 
 
 def refuse_taken(spec: ObjectSpec, live: Json | None) -> None:
-    mark = _mark_of(live)
+    mark = mark_of(live)
     if live is None or spec.policy.adopt or (spec.family and (mark or "").startswith(spec.family)):
         return
     if spec.owned or mark:
@@ -56,8 +58,8 @@ def _api(google: Google, spec: ObjectSpec) -> Kubernetes | None:
     return google.kubernetes(route) if route else None
 
 
-def claim(run: Run, spec: ObjectSpec, board: Board, need: Json | None = None) -> bool:
-    """Wait until the object can be written, and refuse one that is somebody else's. True if it is taken over."""
+def claim(run: Run, spec: ObjectSpec, board: Board, need: Json | None = None) -> Json | None:
+    """Wait until the object can be written, and refuse one that is somebody else's. Returns it, if it exists."""
     live: Json | None = None
 
     def step(api: Kubernetes) -> Verdict:
@@ -74,13 +76,30 @@ def claim(run: Run, spec: ObjectSpec, board: Board, need: Json | None = None) ->
         return DONE
 
     if not until_inside(run, spec.ref, spec.policy, board, f"reading {title(spec.path)}", step):
-        raise run.fail(f"Cluster {spec.ref.name} does not exist in {spec.ref.parent}.", cause=GONE)
-    held = (key in dig(live, part if part == "data" else f"metadata.{part}", {}) for part, key in spec.fields)
-    return live is not None and (spec.owned or any(held))
+        raise no_cluster(run, spec.ref)
+    return live
+
+
+def current(run: Run, spec: ObjectSpec, board: Board) -> Json | None:
+    live: Json | None = None
+
+    def step(api: Kubernetes) -> Verdict:
+        nonlocal live
+        live = api.find(spec.path)
+        return DONE
+
+    until_inside(run, spec.ref, spec.policy, board, f"reading {title(spec.path)}", step)
+    return live
+
+
+def values_in(live: Json | None, fields: Sequence[Sequence[str]]) -> Json:
+    """What those of `fields` hold that are set, by "part/key"."""
+    sections = {part: dig(live, part if part == "data" else f"metadata.{part}", {}) for part, _ in fields}
+    return {f"{part}/{key}": sections[part][key] for part, key in fields if key in sections[part]}
 
 
 def release(run: Run, spec: ObjectSpec, board: Board, mark: str, *, keep_mark: bool = False) -> None:
-    """Delete the object, or only our fields of it, if it still carries `mark`."""
+    """Delete the object, or only undo our fields of it, if it still carries `mark`."""
     step = partial(_release, run, spec, mark, keep_mark)
     until_inside(run, spec.ref, spec.policy, board, f"removing {title(spec.path)}", step)
 
@@ -100,7 +119,7 @@ def release_if_possible(run: Run, spec: ObjectSpec, board: Board, mark: str) -> 
 
 def _release(run: Run, spec: ObjectSpec, mark: str, keep_mark: bool, api: Kubernetes) -> Verdict:
     live = api.find(spec.path)
-    if live is None or _mark_of(live) != mark:
+    if live is None or mark_of(live) != mark:
         return DONE
     if dig(live, "metadata.deletionTimestamp"):
         return waiting(f"waiting for {title(spec.path)} to go", evidence=dig(live, "metadata.finalizers", ()))
@@ -110,7 +129,7 @@ def _release(run: Run, spec: ObjectSpec, mark: str, keep_mark: bool, api: Kubern
         return AGAIN
     marking = () if keep_mark else (MARK_LABEL, *APPLY_ANNOTATIONS)
     ours = [*spec.fields, *(("annotations", key) for key in marking)]
-    api.call("PATCH", spec.path, _without(ours, dig(live, "metadata.resourceVersion")))
+    api.call("PATCH", spec.path, _undoing(ours, spec.displaced, dig(live, "metadata.resourceVersion")))
     return DONE
 
 
@@ -131,10 +150,11 @@ def until_inside(
     return cluster is not None
 
 
-def _without(fields: Sequence[Sequence[str]], version: str | None) -> Json:
+def _undoing(fields: Sequence[Sequence[str]], displaced: Json, version: str | None) -> Json:
     patch: Json = {"metadata": {"resourceVersion": version} if version else {}}
     for section, key in fields:
-        (patch if section == "data" else patch["metadata"]).setdefault(section, {})[key] = None
+        holder = patch if section == "data" else patch["metadata"]
+        holder.setdefault(section, {})[key] = displaced.get(f"{section}/{key}")
     return patch
 
 
@@ -146,7 +166,7 @@ def _is_served(live: Json | None) -> bool:
     return any((each.get("type"), each.get("status")) == ("Established", "True") for each in conditions)
 
 
-def _mark_of(live: Json | None) -> str | None:
+def mark_of(live: Json | None) -> str | None:
     mark: str | None = dig(live, "metadata.annotations", {}).get(MARK_LABEL)
     return mark
 

@@ -14,7 +14,7 @@ _INSTANCE_GROUP = re.compile(r"(projects/[^/]+/zones/[^/]+)/instanceGroup(?:Mana
 def cluster(google: Google, ref: ClusterRef, mark: str | None = None) -> Json | None:
     """The live cluster. "Absent" and "not ours" have consequences, so they get a second opinion from the list."""
     live = google.find("container", ref.path)
-    if live is not None and (mark is None or marks.owns(mark, marks.of_cluster(live))):
+    if live is not None and (mark is None or marks.owns_cluster(mark, live)):
         return live
     try:
         listed = (google.find("container", f"{ref.parent}/clusters") or {}).get("clusters", [])
@@ -71,11 +71,16 @@ class Size:
         return sum(self.per_zone)
 
 
+def instance_groups(pool: Json) -> list[str]:
+    """The Compute paths of the pool's group managers."""
+    found = (_INSTANCE_GROUP.search(url) for url in pool.get("instanceGroupUrls") or ())
+    return [f"{each[1]}/instanceGroupManagers/{each[2]}" for each in found if each]
+
+
 def size(google: Google, pool: Json) -> Size | None:
     """None if the instance groups may not be read, or are not there yet."""
-    paths = [_INSTANCE_GROUP.search(url) for url in pool.get("instanceGroupUrls", [])]
     try:
-        groups = [google.get("compute", f"{path[1]}/instanceGroupManagers/{path[2]}") for path in paths if path]
+        groups = [google.get("compute", path) for path in instance_groups(pool)]
     except ApiError as error:
         if error.transient:
             raise

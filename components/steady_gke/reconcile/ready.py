@@ -1,9 +1,9 @@
 """The last word on a cluster: it runs, and its API answers."""
 
 from steady_gke.data import ClusterRef, Json
-from steady_gke.reconcile import marks, observe
+from steady_gke.reconcile import marks
 from steady_gke.reconcile.board import Board, ClusterNotes
-from steady_gke.reconcile.checks import GONE, cluster_running
+from steady_gke.reconcile.checks import GONE, cluster_running, existing_cluster
 from steady_gke.reconcile.operations import Operations, errors_of
 from steady_gke.reconcile.probe import Probe
 from steady_gke.reconcile.specs import Policy
@@ -29,13 +29,10 @@ def await_cluster(run: Run, ref: ClusterRef, policy: Policy, board: Board, mark:
             return pending
         if failed := operations.take_failure():
             raise run.fail(f"{run.subject} could not be marked as adopted: {errors_of(failed)[0]}")
-        found = observe.cluster(run.google, ref, mark)
-        if found is None:
-            raise run.fail(f"Cluster {ref.name} does not exist in {ref.parent}.", cause=GONE)
-        live = found
+        live = existing_cluster(run, ref, mark)
         _require_presumed(run, board.of(ref), live)
         verdict = checks()
-        if verdict.done and mark and policy.adopt and not marks.owns(mark, marks.of_cluster(live)):
+        if verdict.done and mark and policy.adopt and not marks.owns_cluster(mark, live):
             return operations.apply(marks.set_on_cluster(live, marks.adopted(mark)))
         return verdict
 

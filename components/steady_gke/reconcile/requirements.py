@@ -4,9 +4,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from steady_gke.data import POOL_LABEL, ClusterRef, Json, dig
-from steady_gke.reconcile import marks, observe
+from steady_gke.reconcile import marks
 from steady_gke.reconcile.causes import Cause
-from steady_gke.reconcile.checks import GONE
+from steady_gke.reconcile.checks import existing_cluster
 from steady_gke.reconcile.waiting import Run
 
 # An answer may leave a field out, so an obstacle must show in this many before it counts.
@@ -60,10 +60,3 @@ class Requirements:
         for text, cause in found.items():
             raise run.fail(f"{run.subject} cannot work: {text}.", evidence=list(found)[1:], cause=cause)
         return cluster
-
-
-def existing_cluster(run: Run, ref: ClusterRef) -> Json:
-    cluster = observe.cluster(run.google, ref)
-    if cluster is None:
-        raise run.fail(f"Cluster {ref.name} does not exist in {ref.parent}.", cause=GONE)
-    return cluster

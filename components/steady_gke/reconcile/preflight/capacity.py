@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from steady_gke.data import Json, dig, has_unknown
+from steady_gke.reconcile import observe
 from steady_gke.reconcile.preflight.checks import Check, Facts, Finding, Level, Read
 from steady_gke.reconcile.preflight.demand import Pool, Size, changed, last_segment, number
 from steady_gke.reconcile.preflight.network import secondary_ranges
@@ -82,8 +83,7 @@ def _live_use(pool: Pool, running: int) -> _Use:
 
 
 def instance_groups(pool: Json) -> list[Read]:
-    paths = (re.search(r"projects/.*", url) for url in pool.get("instanceGroupUrls") or ())
-    return [Read("compute", path[0]) for path in paths if path]
+    return [Read("compute", path) for path in observe.instance_groups(pool)]
 
 
 def _addresses(cidr: object) -> int:

@@ -13,6 +13,7 @@ from steady_gke.reconcile.rules.rule import (
     flag,
     is_autopilot,
     is_standard,
+    never,
     only,
     switch,
     unchanged,
@@ -25,10 +26,6 @@ from steady_gke.reconcile.rules.updates import Request, row, update_cluster
 IP_ENDPOINTS = "controlPlaneEndpointsConfig.ipEndpointsConfig"
 _RESTRICTS = "master_authorized_networks gcp_public_cidrs_access_enabled enable_private_endpoint ip_endpoints_enabled"
 _POD_RANGES = "ipAllocationPolicy.additionalPodRangesConfig.podRangeNames"
-
-
-def _never(_: object) -> bool:
-    return False
 
 
 def _old_spelling(field: str) -> Json:
@@ -140,14 +137,14 @@ NETWORK = (
         "setting additional pod ranges",
         "additionalPodRangesConfig.podRangeNames",
         _POD_RANGES,
-        value("", "additional_ip_range_pods", entries=entries.NAMES, at_create=_never),
+        value("", "additional_ip_range_pods", entries=entries.NAMES, at_create=never),
         send=_add_and_remove_ranges,
     ),
     row(
         "setting additional subnets",
         "desiredAdditionalIpRangesConfig.additionalIpRangesConfigs",
         "ipAllocationPolicy.additionalIpRangesConfigs",
-        value("", "additional_ip_ranges_config", entries=entries.SUBNETS, at_create=_never),
+        value("", "additional_ip_ranges_config", entries=entries.SUBNETS, at_create=never),
     ),
     row(
         "setting automatic IP management",

@@ -9,6 +9,7 @@ from steady_gke.reconcile.rules.rule import (
     flag,
     is_autopilot,
     is_standard,
+    never,
     only,
     switch,
     under,
@@ -103,7 +104,7 @@ NODE_DEFAULTS = (
             "cgroupMode",
             f"node_pools_cgroup_mode {_AUTO}",
             absent="CGROUP_MODE_UNSPECIFIED",
-            at_create=lambda _: False,
+            at_create=never,
         ),
     ),
     row(

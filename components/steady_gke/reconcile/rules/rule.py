@@ -40,6 +40,10 @@ def unchanged(value: Any) -> Any:
     return value
 
 
+def never(_: object) -> bool:
+    return False
+
+
 @dataclass(frozen=True)
 class Rule:
     path: str
