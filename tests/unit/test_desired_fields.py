@@ -342,6 +342,14 @@ def test_overrides_merge_last_and_null_leaves_a_field_to_gke():
     assert ("diskType" in config, config["nodeGroup"], plan.body["legacyAbac"]) == (False, UNKNOWN, {"enabled": True})
 
 
+def test_null_directly_under_overrides_leaves_a_field_to_gke_too():
+    usual = plan_of(with_pool())
+    plan = plan_of(with_pool({"overrides": {"maintenancePolicy": None}}, overrides={"upgradeSettings": None}))
+
+    assert usual.body.keys() - plan.body.keys() == {"maintenancePolicy"}
+    assert usual.pools[POOL].body.keys() - plan.pools[POOL].body.keys() == {"upgradeSettings"}
+
+
 def test_a_lone_pool_is_the_same_as_one_in_a_cluster():
     taints = [{"key": "a", "value": "b", "effect": "NoSchedule"}]
     keys = {"spot": True, "service_account": ACCOUNT, "node_metadata": "GKE_METADATA"}

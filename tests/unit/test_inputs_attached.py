@@ -15,6 +15,7 @@ from steady_gke.errors import InvalidInput
 from steady_gke.inputs import modes
 from steady_gke.inputs.schema import fields_of
 from support.driving import BASE
+from support.input_samples import cluster
 
 INTERFACE = json.loads((Path(__file__).parents[1] / "data/module-interface.json").read_text())
 ON = {"project_id": "acme-demo", "location": "europe-west4", "cluster_name": "shop"}
@@ -170,3 +171,13 @@ def test_the_old_routes_objects():
     }
     assert mesh.injection(settings, "shop", "asm-managed").content == {"labels": {"istio.io/rev": "asm-managed"}}
     assert mesh.options(inputs.read_asm(ON)) is None
+
+
+@pytest.mark.parametrize("listed", ["work", "work-0a1f"])
+def test_a_pool_with_a_suffix_is_ignored_under_either_name(listed):
+    pools = [{"name": "work", "name_suffix": "0a1f", "node_metadata": "GCE_METADATA"}, {"name": "web"}]
+    raw = cluster(node_pools=pools, workload_identities=[{"name": "orders", "ignore_pools": [listed]}])
+
+    (identity,) = inputs.read_cluster(raw)["workload_identities"]
+
+    assert sorted(identity["ignore_pools"]) == ["work", "work-0a1f"]

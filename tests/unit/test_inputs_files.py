@@ -1,15 +1,22 @@
 """tfvars files, stack files, and how the stack config is merged."""
 
 import json
+from contextlib import suppress
+from pathlib import Path
 
 import jsonschema
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from steady_gke import inputs
 from steady_gke.data import UNKNOWN
 from steady_gke.errors import InvalidInput
+from steady_gke.inputs.hcl import read_hcl
+from steady_gke.inputs.schema import fields_of
 from steady_gke.inputs.stack_file import check_spellings
 from steady_gke.inputs.stack_keys import config_in_effect, read_config
+from steady_gke.migrate import hcl
 from support.input_samples import BASE, CLUSTER_SAMPLES, POOL_SAMPLES
 
 TFVARS = r"""# The shop's café
@@ -101,6 +108,48 @@ def test_files_as_people_save_them(tmp_path, name, text, expected, encoding, lin
     assert load(tmp_path, name, text.rstrip().replace("\n", line_end).encode(encoding)) == expected
 
 
+def test_a_comment_may_stand_between_any_two_tokens(tmp_path):
+    tokens = ["a", "=", "{", '"b"', ":", "[", "-", "1", ",", "(", '"/* # //"', ")", ",", "]", ",", "c", "=", "2e3", "}"]
+
+    assert load(tmp_path, "a.tfvars", "/* x\n */".join(["", "z = 1\n", ""]) + "/* y */".join(["", *tokens, ""])) == {
+        "z": 1,
+        "a": {"b": [-1, "/* # //"], "c": 2000},
+    }
+
+
+@pytest.mark.parametrize(
+    ("source", "text"),
+    [
+        ("<<EOT\nEOT", ""),
+        ("<<EOT\n  # a\nEOTS\n  EOT \n", "  # a\nEOTS\n"),
+        ("<<-EOT\n\t\ta\n\n\t b\n\t\t\tc\n\tEOT", "a\n\nb\n\tc\n"),
+    ],
+)
+def test_heredocs(tmp_path, source, text):
+    assert load(tmp_path, "a.tfvars", f"a = {source}") == {"a": text}
+
+
+_TEXT = st.text(st.sampled_from('a"\\$%{}#/*\n\té<'), max_size=8)
+_VALUE = st.recursive(
+    st.none() | st.booleans() | st.integers(-(10**15), 10**15) | st.floats(-1e30, 1e30) | _TEXT,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(_TEXT, inner, max_size=3),
+    max_leaves=6,
+)
+_SEEDED = settings(derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+
+
+@_SEEDED
+@given(_VALUE)
+def test_the_hcl_that_a_migration_writes_reads_back(value):
+    assert read_hcl(Path(), f"a = {hcl.expression(value)}") == {"a": value}
+
+
+def test_a_tfvars_file_that_is_cut_short_is_refused_or_keeps_whole_values():
+    for length in range(len(TFVARS)):
+        with suppress(InvalidInput):
+            assert all(VALUES[name] == value for name, value in read_hcl(Path(), TFVARS[:length]).items())
+
+
 @pytest.mark.parametrize("name", ["a.tfvars", "Pulumi.dev.yaml"])
 @pytest.mark.parametrize("text", ["", "# nothing yet"])
 def test_an_empty_file_holds_nothing(tmp_path, name, text):
@@ -123,6 +172,23 @@ REFUSED = [
     ("a.tfvars", "a = 1\na = 2", '"a" twice'),
     ("a.tfvars", 'a = { b = 1, "b" = 2 }', '"b" twice'),
     ("a.tfvars", "a = [1,", "ends too soon"),
+    ("a.tfvars", "a = { b = 1", "ends too soon"),
+    ("a.tfvars", "a =\nb = 1", "line 1: has no value after a"),
+    ("a.tfvars", 'a = [\n"b"\n"c"]', "line 3: is not valid HCL at column 1"),
+    ("a.tfvars", "a = 1 b = 2", "column 7"),
+    ("a.tfvars", "a = 1.30.2", "holds an expression"),
+    ("a.tfvars", "a = 0x1F", "column 6"),
+    ("a.tfvars", "a = 'b'", "column 5"),
+    ("a.tfvars", "a = !true", "holds an expression"),
+    ("a.tfvars", 'a = -"b"', "holds an expression"),
+    ("a.tfvars", "a = true ? 1 : 2", "holds an expression"),
+    ("a.tfvars", "a = [for b in c : b]", "holds an expression"),
+    ("a.tfvars", "a = { for b in c : b => b }", "holds an expression"),
+    ("a.tfvars", "a = { (var.b) = 1 }", "holds an expression"),
+    ("a.tfvars", "a = { 1.30 = 1 }", "key that is not text"),
+    ("a.tfvars", "locals {\n}", "holds a block"),
+    ("a.tfvars", "a = 1\n/* b = 2", "line 2: has a comment that is not closed"),
+    ("a.tfvars", "a = <<EOT\nb\nEOTX\n", "heredoc that is not closed"),
     ("a.tfvars", "a = \u201cb\u201d", "left double quotation mark"),
     ("a.tfvars", r'a = "C:\dir"', "unknown escape"),
     ("a.tfvars", 'a = "one\ntwo"', "not closed"),
@@ -272,6 +338,27 @@ def test_two_clusters_may_not_claim_one_name(first, second, words):
 
     assert [each.partition(" as clusters.a")[0].startswith(f"clusters.b.{words}") for each in found] == [True, False]
     assert found[1].startswith("clusters.c.zone")
+
+
+PLAIN = [name for name, shape in fields_of(inputs.ClusterArgs).items() if not shape.may_be_output and name != "module"]
+
+
+@pytest.mark.parametrize("name", PLAIN)
+def test_a_secret_in_a_plain_input_is_warned_of(name):
+    raw = BASE | {"module": "beta-private-cluster", "name": UNKNOWN, name: UNKNOWN}
+
+    found = inputs.read_clusters({"a": raw, "b": raw})
+
+    assert {each.path for each in found["b"].warnings} == {"clusters.b.name", f"clusters.b.{name}"}
+
+
+def test_a_secret_hides_no_mistake_in_another_key_and_invents_none():
+    adopted = BASE | {"adopt": UNKNOWN, "node_pools": [{"name": "a", "version": "1.33"}, {"name": UNKNOWN}]}
+
+    assert len(inputs.read_clusters({"a": adopted})["a"].warnings) == 2
+    (message,) = refusals(inputs.read_clusters, {"a": adopted | {"regoin": "x"}})
+    assert message.startswith("clusters.a.regoin")
+    assert "no secret" in refusals(inputs.read_clusters, {"a": BASE | {"module": UNKNOWN}})[0]
 
 
 def test_one_name_in_two_regions_is_fine():

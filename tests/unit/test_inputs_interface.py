@@ -13,32 +13,12 @@ from steady_gke.inputs import variants
 from steady_gke.inputs.reference import docs_of
 from steady_gke.inputs.schema import Shape, fields_of
 from steady_gke.inputs.topics.nodes import PER_POOL
+from steady_gke.migrate.module_inputs import OUR_POOL_KEYS, OURS
 from support.input_samples import BASE, CLUSTER_SAMPLES, POOL_SAMPLES, cluster
 
 MODULE = json.loads((Path(__file__).parents[1] / "data" / "module-interface.json").read_text())
 VARIANTS = {short: entry["submodule"] or "root" for short, entry in MODULE["variants"].items()}
-OUR_INPUTS = {
-    "module",
-    "renamed_from",
-    "imports",
-    "service_account_roles",
-    "readiness",
-    "adopt",
-    "recreate_failed",
-    "preflight",
-    "overrides",
-    "workload_identity_after_create",
-    "kubernetes_endpoint",
-    "kubernetes_proxy_url",
-    "service_account_display_name",
-    "service_account_description",
-    "firewall_descriptions",
-    "workload_identities",
-    "fleet_membership",
-    "asm",
-}
-OUR_KEYS = {"timeouts", "overrides", "replacement", "rotation", "name_suffix"}
-SECTIONS = [(inputs.ClusterArgs, "cluster_inputs", OUR_INPUTS), (inputs.PoolArgs, "node_pool_keys", OUR_KEYS)]
+SECTIONS = [(inputs.ClusterArgs, "cluster_inputs", OURS), (inputs.PoolArgs, "node_pool_keys", OUR_POOL_KEYS)]
 
 
 @pytest.mark.parametrize(("args", "section", "ours"), SECTIONS)

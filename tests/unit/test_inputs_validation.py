@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from steady_gke import desired, inputs
-from steady_gke.data import MARK_LABEL, UNKNOWN
+from steady_gke.data import MARK_LABEL, POOL_LABEL, UNKNOWN
 from steady_gke.errors import InvalidInput
 from steady_gke.inputs.schema import fields_of
 from support.input_samples import ACCOUNT, BASE, CLUSTER_SAMPLES, KEY, POOL, POOL_SAMPLES, ZONES, cluster, with_pool
@@ -45,7 +45,7 @@ ERRORS = [
     (cluster(network=None), "network", "is required"),
     *(
         (cluster(module=AUTOPILOT, overrides={"autopilot": value}), "overrides.autopilot.enabled", "Use module")
-        for value in ("off", {"enabled": None})
+        for value in ("off", None, {"enabled": None})
     ),
     ({key: value for key, value in BASE.items() if key != "ip_range_pods"}, "ip_range_pods", "is required"),
     (cluster(name=None), "name", "is required"),
@@ -126,7 +126,11 @@ ERRORS = [
         f"{P}.overrides.config.labels.{MARK_LABEL}",
         "what it owns",
     ),
+    (cluster(node_pools_labels={"all": {POOL_LABEL: "a"}}), f"node_pools_labels.all.{POOL_LABEL}", "what it owns"),
     (cluster(overrides={"nodePools": []}), "overrides.nodePools", "Use node_pools"),
+    (cluster(overrides={"name": None}), "overrides.name", "Use name"),
+    (with_pool(overrides={"config": None}), f"{P}.overrides.config", "needs a map"),
+    (cluster(cluster_autoscaling={"min_cpu_platform": "x"}), "cluster_autoscaling.min_cpu_platform", "never reached"),
     (cluster(overrides={"legacy_abac": {}}), "overrides.legacy_abac", "camelCase"),
     (
         cluster(node_pools_metadata={"all": {"startup-script": "x"}}),

@@ -1,10 +1,10 @@
 """The service account that nodes run as, and its roles."""
 
-import hashlib
 from dataclasses import dataclass
 
 from steady_gke.desired.fields import cluster_ref
 from steady_gke.inputs import Settings
+from steady_gke.inputs.derive import stable_suffix
 from steady_gke.inputs.variants import AUTOPILOT
 
 FLEET_AGENT_ROLES = ("roles/gkehub.serviceAgent", "roles/gkehub.crossProjectServiceAgent")
@@ -25,11 +25,6 @@ class NodeAccount:
     description: str
     generated_name: bool
     grants: tuple[Grant, ...]
-
-
-def stable_suffix(*parts: str) -> str:
-    """Stands in for Terraform's random suffixes, and needs no state. Real names depend on it: never change it."""
-    return hashlib.sha256("/".join(parts).encode()).hexdigest()[:4]
 
 
 def account_email(account_id: str, project: str) -> str:

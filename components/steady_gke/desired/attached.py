@@ -6,7 +6,7 @@ from typing import Any
 from steady_gke.data import UNKNOWN, Json, has_unknown
 from steady_gke.inputs import Settings
 
-_PLURALS = {
+_COLLECTIONS = {
     "ConfigMap": "/api/v1/namespaces/{namespace}/configmaps",
     "ServiceAccount": "/api/v1/namespaces/{namespace}/serviceaccounts",
     "Namespace": "/api/v1/namespaces",
@@ -16,8 +16,9 @@ _PLURALS = {
 
 def known(settings: Settings | None, *names: str) -> Any:
     """The first of these inputs that is set."""
-    for name in names if settings is not None else ():
-        assert settings is not None
+    if settings is None:
+        return None
+    for name in names:
         if name in settings.unknown:
             return UNKNOWN
         if settings.get(name):
@@ -65,4 +66,4 @@ class KubernetesObject:
 
 
 def object_path(kind: str, namespace: str, name: str) -> str:
-    return UNKNOWN if has_unknown([namespace, name]) else f"{_PLURALS[kind].format(namespace=namespace)}/{name}"
+    return UNKNOWN if has_unknown([namespace, name]) else f"{_COLLECTIONS[kind].format(namespace=namespace)}/{name}"

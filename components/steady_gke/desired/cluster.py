@@ -1,7 +1,6 @@
 """The plan for one cluster: the topics put together."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 from steady_gke.data import ClusterRef, Json
 from steady_gke.desired import addons, autoscaling, config_maps, maintenance, network, observability, security
@@ -9,9 +8,9 @@ from steady_gke.desired.account import FLEET_AGENT_ROLES, NodeAccount, node_acco
 from steady_gke.desired.fields import cluster_ref, nest, overridden, timeouts, unique
 from steady_gke.desired.pools import PoolPlan, bootstrap_pool, cluster_pools
 from steady_gke.inputs import Settings
+from steady_gke.inputs.formats import Endpoint
 from steady_gke.inputs.variants import AUTOPILOT
 
-Endpoint = Literal["auto", "ip", "private", "dns"]
 _TOPICS = (
     network.addresses,
     network.data_plane,

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from steady_gke.data import Json, dig
 from steady_gke.desired.fields import nest, unique
-from steady_gke.desired.network import master_range, network_path, subnet_path
+from steady_gke.desired.network import master_range, network_path, network_project, subnet_path
 from steady_gke.errors import InvalidInput, Problem
 from steady_gke.inputs import Settings
 from steady_gke.inputs.derive import POOL_LISTS
@@ -97,7 +97,7 @@ def rules(settings: Settings, live_cluster: Json, subnets: Mapping[str, Json]) -
 def identity(settings: Settings, name: str) -> Json:
     """The fields of a rule that need nothing from Google."""
     return {
-        "project": network_path(settings).split("/")[1],
+        "project": network_project(settings),
         "name": _RULES[name].name.format(settings["name"][:36]),
         "network": network_path(settings),
         "direction": "EGRESS" if _RULES[name].egress else "INGRESS",

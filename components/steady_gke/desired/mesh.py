@@ -48,13 +48,14 @@ def membership_plan(s: Settings, place: Json, cluster: Settings | None = None) -
 
 def options(s: Settings) -> KubernetesObject | None:
     """Under automatic management the config map is Google's, and only one key is ours."""
-    data = {"multicluster_mode": s["multicluster_mode"], **({"ASM_OPTS": "CNI=on"} if s["enable_cni"] else {})}
     automatic = modes.management(s) == modes.AUTOMATIC
     if automatic and s["multicluster_mode"] == "manual":
         return None
     advice = "" if automatic else "Create it first, or set `create_system_namespace: true`."
     need = Need(object_path("Namespace", "", SYSTEM_NAMESPACE), advice, "create_system_namespace")
-    data = {"multicluster_mode": s["multicluster_mode"]} if automatic else data
+    data = {"multicluster_mode": s["multicluster_mode"]}
+    if s["enable_cni"] and not automatic:
+        data["ASM_OPTS"] = "CNI=on"
     return KubernetesObject("ConfigMap", SYSTEM_NAMESPACE, "asm-options", {"data": data}, not automatic, need)
 
 

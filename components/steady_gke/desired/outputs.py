@@ -1,17 +1,14 @@
 """The Terraform module's outputs, from the inputs and from what Google reports. Any live field may be missing."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 from steady_gke.data import Json, dig
+from steady_gke.desired.cluster import ClusterPlan
 from steady_gke.desired.fields import unique
 from steady_gke.desired.maintenance import version_floor
 from steady_gke.desired.security import workload_pool
 from steady_gke.inputs import Settings
 from steady_gke.inputs.variants import ALL, BETA, FULL, FULL_STANDARD, PRIVATE, SAFER, STANDARD
-
-if TYPE_CHECKING:
-    from steady_gke.desired.cluster import ClusterPlan
 
 SENSITIVE = frozenset({"ca_certificate", "endpoint"})
 # Each output: the variants that have it, and what it is.
@@ -68,15 +65,15 @@ def output_names(settings: Settings) -> list[str]:
     return [name for name, (variants, _) in OUTPUTS.items() if settings["module"] in variants]
 
 
-def cluster_outputs(settings: Settings, plan: "ClusterPlan", live_cluster: Json, pools: Mapping[str, Json]) -> Json:
+def cluster_outputs(settings: Settings, plan: ClusterPlan, live_cluster: Json, pools: Mapping[str, Json]) -> Json:
     values = _from_inputs(settings, plan) | _from_cluster(settings, plan, live_cluster) | _from_pools(plan, pools)
     values |= _endpoints(settings, live_cluster)
     return {name: values[name] for name in output_names(settings)}
 
 
-def _from_inputs(s: Settings, plan: "ClusterPlan") -> Json:
+def _from_inputs(s: Settings, plan: ClusterPlan) -> Json:
     return {
-        "cluster_id": f"projects/{plan.ref.project}/locations/{plan.ref.location}/clusters/{plan.ref.name}",
+        "cluster_id": plan.ref.path,
         "name": plan.ref.name,
         "type": "regional" if s["regional"] else "zonal",
         "location": plan.ref.location,
@@ -94,7 +91,7 @@ def _from_inputs(s: Settings, plan: "ClusterPlan") -> Json:
     }
 
 
-def _from_cluster(s: Settings, plan: "ClusterPlan", live: Json) -> Json:
+def _from_cluster(s: Settings, plan: ClusterPlan, live: Json) -> Json:
     floor = version_floor(s)
     return {
         **{name: dig(live, path, False) for name, path in _LIVE_SWITCHES.items()},
@@ -112,7 +109,7 @@ def _from_cluster(s: Settings, plan: "ClusterPlan", live: Json) -> Json:
     }
 
 
-def _from_pools(plan: "ClusterPlan", pools: Mapping[str, Json]) -> Json:
+def _from_pools(plan: ClusterPlan, pools: Mapping[str, Json]) -> Json:
     ordered = sorted(plan.pools.values(), key=lambda pool: (pool.windows, pool.name))
     live = {dig(pools.get(pool.name), "name", pool.cloud_name): pools.get(pool.name) for pool in ordered}
     managers = [url for pool in live.values() for url in dig(pool, "instanceGroupUrls", [])]

@@ -5,16 +5,15 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from steady_gke.data import ClusterRef, Json, dig
-from steady_gke.desired.account import stable_suffix
 from steady_gke.desired.fields import cluster_ref, nest, overridden, timeouts, under, unique
 from steady_gke.desired.node_config import metadata_mode, node_config, shared_with_bootstrap
 from steady_gke.desired.pool_body import pool_fields
 from steady_gke.inputs import PoolArgs, Settings
-from steady_gke.inputs.derive import BOOTSTRAP_POOL, POOL_LISTS
+from steady_gke.inputs.derive import BOOTSTRAP_POOL, POOL_LISTS, cloud_name_of
 from steady_gke.inputs.per_pool import built_in_tags, lone_node_values, node_values
 from steady_gke.inputs.topics.nodes import PER_POOL
 from steady_gke.inputs.validation import read_args
-from steady_gke.inputs.variants import PRIVATE, UPDATE
+from steady_gke.inputs.variants import PRIVATE
 
 _MACHINES_WITH_GPUS = ("a2-", "a3-", "a4", "g2-", "g4-")
 _FEED_EVERY_POOL = frozenset(
@@ -47,7 +46,7 @@ def pool_plan(settings: Settings) -> PoolPlan:
         ClusterRef(settings["project_id"], settings["location"], settings["cluster_name"]),
         settings,
         lone_node_values(settings),
-        suffix=settings["name_suffix"],
+        cloud_name=cloud_name_of(settings),
         service_account=settings["service_account"] or "",
         windows=settings["windows"],
         private_cluster=None,
@@ -60,12 +59,11 @@ def cluster_pools(cluster: Settings, service_account: str, unknown: frozenset[st
     for name in POOL_LISTS:
         for pool in cluster[name]:
             inherited = {key for key in ("service_account", "enable_private_nodes") if pool[key] is None}
-            drawn = stable_suffix(cluster["name"], pool["name"]) if cluster["module"] in UPDATE else None
             plans[pool["name"]] = _plan(
                 cluster_ref(cluster),
                 pool,
                 node_values(cluster, pool["name"]),
-                suffix=pool["name_suffix"] or drawn,
+                cloud_name=cloud_name_of(pool, cluster),
                 service_account=pool["service_account"] or service_account,
                 windows=name == "windows_node_pools",
                 private_cluster=cluster["enable_private_nodes"] if cluster["module"] in PRIVATE else None,
@@ -79,13 +77,12 @@ def _plan(
     pool: Settings,
     nodes: Mapping[str, Any],
     *,
-    suffix: str | None,
+    cloud_name: str,
     service_account: str,
     windows: bool,
     private_cluster: bool | None,
     unknown: frozenset[str],
 ) -> PoolPlan:
-    cloud_name = f"{pool['name']}-{suffix}" if suffix else pool["name"]
     body = nest(
         {"name": cloud_name, "config": node_config(pool, nodes, service_account, windows=windows)},
         pool_fields(pool, private_cluster=private_cluster),

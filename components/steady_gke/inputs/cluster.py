@@ -13,7 +13,7 @@ from steady_gke.inputs.schema import fields_of
 from steady_gke.inputs.validation import read_args
 
 
-def read_cluster(raw: Mapping[str, Any], *, path: str = "") -> Settings:
+def read_cluster(raw: Mapping[str, Any], *, path: str = "", from_file: bool = False) -> Settings:
     """Every input of a cluster, checked and with its defaults. Raises InvalidInput with every problem."""
     return read_args(
         ClusterArgs,
@@ -23,6 +23,7 @@ def read_cluster(raw: Mapping[str, Any], *, path: str = "") -> Settings:
         variant=_variant(raw, path),
         advice=ADVICE,
         derive=derive_cluster,
+        from_file=from_file,
     )
 
 

@@ -1,11 +1,12 @@
 """Values that follow from the variant or from other inputs. None of them depends on `adopt`."""
 
+import hashlib
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from steady_gke.inputs.reader import Settings
 from steady_gke.inputs.validation import View
-from steady_gke.inputs.variants import AUTOPILOT, PRIVATE, SAFER
+from steady_gke.inputs.variants import AUTOPILOT, PRIVATE, SAFER, UPDATE
 
 POOL_LISTS = ("node_pools", "windows_node_pools")
 BOOTSTRAP_POOL = "default-pool"
@@ -46,6 +47,7 @@ def derive_cluster(cluster: Settings) -> None:
     for name in POOL_LISTS:
         for pool in cluster[name]:
             _inherit(pool, cluster, windows=name == "windows_node_pools")
+            _ignore_by_both_names(pool, cluster)
 
 
 def derive_lone_pool(pool: Settings) -> None:
@@ -92,6 +94,14 @@ def _inherit(pool: Settings, cluster: Settings, *, windows: bool) -> None:
     _complete(pool, windows=windows)
 
 
+def _ignore_by_both_names(pool: Settings, cluster: Settings) -> None:
+    """The checks know a pool by its name in the inputs, and the wait for an identity by that in the cloud."""
+    for identity in cluster["workload_identities"]:
+        names = {pool["name"], cloud_name_of(pool, cluster)}
+        if names.intersection(identity["ignore_pools"]):
+            identity["ignore_pools"] += sorted(names.difference(identity["ignore_pools"]))
+
+
 def _complete(pool: Settings, *, windows: bool) -> None:
     _respell_metadata(pool)
     if windows and "image_type" not in pool.given:
@@ -102,10 +112,21 @@ def _respell_metadata(settings: Settings) -> None:
     settings["node_metadata"] = _OLD_METADATA_MODES.get(settings["node_metadata"], settings["node_metadata"])
 
 
-def location_of(cluster: Mapping[str, Any]) -> str:
+def location_of(cluster: Settings | View) -> str:
     """The cluster's region or zone. The fallback is a placeholder for a list of zones that is not known yet."""
     location: str | None = cluster["region"] if cluster["regional"] else next(iter(cluster["zones"]), None)
     return location or "us-central1-a"
+
+
+def stable_suffix(*parts: str) -> str:
+    """Stands in for Terraform's random suffixes, and needs no state. Real names depend on it: never change it."""
+    return hashlib.sha256("/".join(parts).encode()).hexdigest()[:4]
+
+
+def cloud_name_of(pool: Settings, cluster: Settings | None = None) -> str:
+    """What the pool is called in the cloud, until it is rotated."""
+    drawn = stable_suffix(cluster["name"], pool["name"]) if cluster and cluster["module"] in UPDATE else None
+    return "-".join(filter(None, (pool["name"], pool["name_suffix"] or drawn)))
 
 
 def region_of(location: str) -> str:

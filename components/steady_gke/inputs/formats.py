@@ -5,12 +5,12 @@ import json
 import re
 from collections.abc import Callable, Mapping
 from datetime import datetime
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, Any, Literal, TypedDict
 
-from steady_gke.data import BOOTSTRAP_LABEL, MARK_LABEL, ROTATION_LABEL
+from steady_gke.data import BOOTSTRAP_LABEL, MARK_LABEL, POOL_LABEL, ROTATION_LABEL
 from steady_gke.inputs.schema import Format, In, Packed, Spec
 
-MARKS = (MARK_LABEL, BOOTSTRAP_LABEL, ROTATION_LABEL)
+MARKS = (MARK_LABEL, BOOTSTRAP_LABEL, POOL_LABEL, ROTATION_LABEL)
 _UNITS = {"h": 3600.0, "m": 60.0, "s": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9}
 _DURATION_PART = r"(\d{1,9}(?:\.\d{1,9})?) ?(ms|us|µs|ns|h|m|s) ?"
 _RESERVED_METADATA = re.compile(
@@ -136,6 +136,8 @@ _KUBERNETES_NAME = r"[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?"
 COMMAS = Packed("comma-separated text", lambda text: [part for part in text.split(",") if part.strip()])
 JSON_TEXT = Packed("JSON text", _json_object)
 
+Readiness = Literal["auto", "kubernetes", "google", "none"]
+Endpoint = Literal["auto", "ip", "private", "dns"]
 Count = Annotated[int, between(0, 2**31 - 1)]
 Percent = Annotated[int, between(0, 100)]
 Verbatim = Annotated[str, Format("", str, verbatim=True)]

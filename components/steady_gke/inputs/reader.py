@@ -11,7 +11,9 @@ from steady_gke.inputs.scalars import shown
 from steady_gke.inputs.schema import Shape
 
 MAX_DEPTH = 32
+TOO_DEEP = f"is nested deeper than the limit of {MAX_DEPTH} levels."
 MAX_VALUES = 100_000
+_NOT_PLAIN = "decides which resources exist or how they are run, so it must be a plain value: no secret, no Output."
 _SCALARS: dict[str, Callable[[object], Any]] = {
     "bool": scalars.boolean,
     "whole": scalars.whole,
@@ -50,7 +52,11 @@ class Reader:
     variant: str = "root"
     advice: Mapping[type, Mapping[str, str]] = field(default_factory=dict)
     """For a TypedDict, what to say about keys that it lacks and that people are known to write."""
+    from_file: bool = False
+    """In a stack file an UNKNOWN is a secret, which the program will get as a plain value."""
     problems: list[Problem] = field(default_factory=list)
+    plain_secrets: list[str] = field(default_factory=list)
+    """The paths of such secrets in inputs that take no Output."""
     _unknowns: int = 0
     _values: int = 0
 
@@ -75,9 +81,10 @@ class Reader:
 
     def _note_unknown(self, path: str, allowed: bool) -> None:
         self._unknowns += 1
-        if not allowed:
-            message = "decides which resources exist or how they are run, so it must be a plain value, not an Output."
-            self.problems.append(Problem(path, message))
+        if not allowed and self.from_file:
+            self.plain_secrets.append(path)
+        elif not allowed:
+            self.problems.append(Problem(path, _NOT_PLAIN))
 
     def _convert(self, shape: Shape, value: Any, path: str, in_output: bool) -> Any:
         if shape.kind == "any":
@@ -108,7 +115,8 @@ class Reader:
     def _map(self, shape: Shape, raw: Mapping[Any, Any], path: str, in_output: bool) -> dict[str, Any]:
         entries = {}
         for raw_key, item in raw.items():
-            if item is None:  # how a cluster takes back an entry of the stack's defaults
+            # Null takes back an entry of the stack's defaults. In `overrides` it also keeps a field from being sent.
+            if item is None and shape.parts[1].kind != "any":
                 continue
             where, before = join(path, str(raw_key)[:100]), len(self.problems)
             key = self.read(shape.parts[0], raw_key, where)
@@ -183,7 +191,7 @@ class Reader:
     def _json(self, value: Any, path: str, in_output: bool, depth: int) -> Any:
         self._count()
         if depth > MAX_DEPTH:
-            raise TooLarge(f"is nested deeper than the limit of {MAX_DEPTH} levels.")
+            raise TooLarge(TOO_DEEP)
         if isinstance(value, Mapping):
             return {
                 scalars.text(key): self._json(item, join(path, str(key)), in_output, depth + 1)

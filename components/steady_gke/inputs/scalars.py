@@ -4,7 +4,6 @@ import json
 import math
 import re
 from collections.abc import Iterable, Mapping
-from difflib import get_close_matches
 
 from steady_gke.data import UNKNOWN
 
@@ -32,6 +31,8 @@ def shown(value: object) -> str:
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A sentence that names the closest known word, with a leading space; or nothing."""
+    from difflib import get_close_matches  # only a run that fails needs it
+
     by_letters = {_letters(name): name for name in known}
     close = get_close_matches(_letters(word[:100]), by_letters, n=1, cutoff=0.7)
     return f" Did you mean {by_letters[close[0]]}?" if close else ""

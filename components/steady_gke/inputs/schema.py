@@ -9,7 +9,7 @@ Without a `Spec` the default is the type's empty value: None if it allows None, 
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache
 from types import NoneType, UnionType
 from typing import (
@@ -17,6 +17,7 @@ from typing import (
     Annotated,
     Any,
     Literal,
+    NamedTuple,
     Required,
     TypeAlias,
     TypeVar,
@@ -75,15 +76,14 @@ Kind = Literal["text", "bool", "whole", "number", "choice", "list", "map", "obje
 _SCALARS: dict[Any, Kind] = {str: "text", bool: "bool", int: "whole", float: "number", Any: "any"}
 
 
-@dataclass(frozen=True)
-class Shape:
-    """What one annotation says."""
+class Shape(NamedTuple):
+    """What one annotation says. A tuple, because every run makes thousands before it reads its first input."""
 
     kind: Kind
     nullable: bool = False
     may_be_output: bool = False
     required: bool = False
-    spec: Spec = field(default_factory=Spec)
+    spec: Spec = Spec()
     formats: tuple[Format, ...] = ()
     packed: Packed | None = None
     choices: tuple[str, ...] = ()
@@ -117,13 +117,13 @@ def fields_of(args: type) -> Mapping[str, Shape]:
 def shape_of(annotation: Any) -> Shape:
     origin, inner = get_origin(annotation), get_args(annotation)
     if origin is Required:
-        return replace(shape_of(inner[0]), required=True)
+        return shape_of(inner[0])._replace(required=True)
     if origin is Annotated:
         return _annotated(shape_of(inner[0]), inner[1:])
     if origin in (Union, UnionType):
         # Of several types the last is the one that is kept: `bool | str` is text, `str | Sequence[str]` a list.
         shape = shape_of([member for member in inner if member is not NoneType][-1])
-        return replace(shape, nullable=shape.nullable or NoneType in inner)
+        return shape._replace(nullable=shape.nullable or NoneType in inner)
     if origin is Literal:
         return Shape("choice", choices=inner)
     if origin in (Sequence, Mapping):
@@ -136,11 +136,11 @@ def shape_of(annotation: Any) -> Shape:
 def _annotated(shape: Shape, marks: tuple[Any, ...]) -> Shape:
     for mark in marks:
         if isinstance(mark, Spec):
-            shape = replace(shape, spec=mark)
+            shape = shape._replace(spec=mark)
         elif isinstance(mark, Format):
-            shape = replace(shape, formats=(*shape.formats, mark))
+            shape = shape._replace(formats=(*shape.formats, mark))
         elif isinstance(mark, Packed):
-            shape = replace(shape, packed=mark)
+            shape = shape._replace(packed=mark)
         elif mark == _MAY_BE_OUTPUT:
-            shape = replace(shape, may_be_output=True)
+            shape = shape._replace(may_be_output=True)
     return shape

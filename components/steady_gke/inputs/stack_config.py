@@ -12,9 +12,11 @@ from steady_gke.inputs.derive import location_of
 from steady_gke.inputs.reader import MAX_DEPTH, Settings, is_blank
 from steady_gke.inputs.scalars import shown
 from steady_gke.inputs.tfvars import load_tfvars
+from steady_gke.inputs.topics.network import FIREWALL_SWITCHES
 
 MAX_CLUSTERS = 5000
-_FIREWALL_SWITCHES = ("add_cluster_firewall_rules", "add_master_webhook_firewall_rules", "add_shadow_firewall_rules")
+_PLACING = {"name", "project_id", "network_project_id", "regional", "region", "zones"}
+_NAMING_AN_ACCOUNT = {"name", "project_id", "gcp_sa_name", "use_existing_gcp_sa", "direct_grants"}
 
 
 def read_stack(defaults: object, clusters: object, base_dir: Path) -> dict[str, Json]:
@@ -43,7 +45,7 @@ def read_stack(defaults: object, clusters: object, base_dir: Path) -> dict[str, 
                 problems += [Problem(f"{path}.tfvars", str(problem)) for problem in error.problems]
         elif not is_blank(tfvars):
             problems.append(Problem(f"{path}.tfvars", f"needs the path of one file, but got {shown(tfvars)}."))
-        raw = _merged(_merged(shared, from_file), own)
+        raw = merged(merged(shared, from_file), own)
         raw.pop("tfvars", None)
         result[str(key)] = {**raw, "name": str(key) if is_blank(raw.get("name")) else raw["name"]}
     if problems:
@@ -58,7 +60,7 @@ def read_clusters(clusters: Mapping[str, Mapping[str, Any]]) -> dict[str, Settin
     owners: dict[Hashable, str] = {}
     for key, raw in clusters.items():
         try:
-            settings = result[key] = read_cluster(raw, path=f"clusters.{key}")
+            settings = result[key] = read_cluster(raw, path=f"clusters.{key}", from_file=True)
         except InvalidInput as error:
             problems += error.problems
             continue
@@ -72,17 +74,18 @@ def read_clusters(clusters: Mapping[str, Mapping[str, Any]]) -> dict[str, Settin
 
 
 def _claimed_names(cluster: Settings) -> Iterator[tuple[str, str, Hashable]]:
-    if cluster.unknown & {"project_id", "network_project_id", "regional", "region", "zones", "service_account_name"}:
+    if cluster.unknown & _PLACING:
         return
     project, name = cluster["project_id"], cluster["name"]
     yield "name", "be the same cluster", (project, location_of(cluster), name)
-    if cluster["create_service_account"] and cluster["service_account_name"]:
+    unsure = cluster.unknown & {"create_service_account", "service_account_name"}
+    if cluster["create_service_account"] and cluster["service_account_name"] and not unsure:
         yield "service_account_name", "make the same account", (project, cluster["service_account_name"])
     for identity in cluster["workload_identities"]:
-        if modes.makes_account(identity) and not identity.unknown & {"project_id", "gcp_sa_name"}:
+        if modes.makes_account(identity) and not identity.unknown & _NAMING_AN_ACCOUNT:
             account = (identity["project_id"] or project, modes.account_name(identity))
             yield "workload_identities", "make the same account", account
-    for switch in _FIREWALL_SWITCHES:
+    for switch in FIREWALL_SWITCHES:
         if cluster[switch]:
             rules = (cluster["network_project_id"] or project, name[:36], "shadow" in switch)
             yield "name", "give its firewall rules the same names", rules
@@ -96,10 +99,10 @@ def _as_map(value: object, path: str, problems: list[Problem]) -> Mapping[str, A
     return {}
 
 
-def _merged(under: Mapping[str, Any], over: Mapping[str, Any], depth: int = 0) -> Json:
+def merged(under: Mapping[str, Any], over: Mapping[str, Any], depth: int = 0) -> Json:
     """Maps merge key by key. Anything else, null included, replaces what is under it."""
     result = dict(under)
     for key, value in over.items():
         both_maps = isinstance(value, Mapping) and isinstance(under.get(key), Mapping) and depth < MAX_DEPTH
-        result[key] = _merged(under[key], value, depth + 1) if both_maps else value
+        result[key] = merged(under[key], value, depth + 1) if both_maps else value
     return result

@@ -14,7 +14,7 @@ from steady_gke.data import UNKNOWN, Json
 from steady_gke.errors import InvalidInput, Problem
 from steady_gke.inputs.args import ClusterArgs
 from steady_gke.inputs.files import odd_character, place, read_text, refusal
-from steady_gke.inputs.reader import MAX_DEPTH
+from steady_gke.inputs.reader import MAX_DEPTH, TOO_DEEP
 from steady_gke.inputs.schema import Shape
 
 ENDINGS = (".yaml", ".yml")
@@ -107,7 +107,7 @@ class _Builder:
     def _node(self, event: Any, events: Iterator[Any], keys: tuple[str, ...]) -> Any:
         kind, line, before = type(event).__name__, event.start_mark.line + 1, self.values
         if len(keys) > MAX_DEPTH:
-            raise refusal(self.path, f"is nested deeper than the limit of {MAX_DEPTH} levels.", line)
+            raise refusal(self.path, TOO_DEEP, line)
         if kind == "AliasEvent" and event.anchor not in self.anchors:
             raise refusal(self.path, f"uses *{event.anchor} before that anchor is complete.", line)
         self.values += self.anchors[event.anchor][1] if kind == "AliasEvent" else 1

@@ -10,6 +10,10 @@ from steady_gke.inputs.reader import Reader, Settings, TooLarge, join
 from steady_gke.inputs.schema import Shape
 
 Severity = Literal["error", "trap", "warning", "note"]
+_PLAIN_SECRET = (
+    "is a secret, so the checks across this cluster's inputs are left to `pulumi up`. "
+    "The input is a plain one: its value may show in state and in resources' names."
+)
 
 
 @dataclass(frozen=True)
@@ -76,12 +80,13 @@ def read_args(
     variant: str = "root",
     advice: Mapping[type, Mapping[str, str]] | None = None,
     derive: Callable[[Settings], None] | None = None,
+    from_file: bool = False,
 ) -> Settings:
     """Reads `raw` as the TypedDict `args`, or raises InvalidInput with every problem.
 
     `derive` fills in the values that follow from others, before the checks run.
     """
-    reader = Reader(variant, advice or {})
+    reader = Reader(variant, advice or {}, from_file)
     try:
         settings: Settings = reader.read(Shape("object", args=args), raw, path)
     except TooLarge as error:
@@ -90,7 +95,9 @@ def read_args(
         raise InvalidInput(reader.problems)
     if derive:
         derive(settings)
-    findings = list(dict.fromkeys(run(checks, View(settings))))
+    # The checks rely on the plain inputs, so without one of them they could refuse what is right.
+    findings = [Finding(Problem(each, _PLAIN_SECRET), "warning") for each in reader.plain_secrets]
+    findings = findings or list(dict.fromkeys(run(checks, View(settings))))
     fatal = ("error",) if settings.get("adopt") else ("error", "trap")
     errors = [*reader.problems, *(each.problem for each in findings if each.severity in fatal)]
     if errors:

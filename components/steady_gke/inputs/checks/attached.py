@@ -5,7 +5,8 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
 
 from steady_gke.inputs import modes
-from steady_gke.inputs.derive import POOL_LISTS, location_of
+from steady_gke.inputs.checks.common import all_pools
+from steady_gke.inputs.derive import location_of
 from steady_gke.inputs.validation import Check, Finding, Undecided, View, run
 
 _NEW_ACCOUNT = ("gcp_sa_display_name", "gcp_sa_description", "gcp_sa_create_ignore_already_exists")
@@ -111,8 +112,8 @@ def _same_cluster(entry: View, cluster: View) -> Iterator[Finding]:
     own: dict[str, Callable[[], str]] = {
         "cluster_name": lambda: cluster["name"],
         project: lambda: cluster["project_id"],
-        "location": lambda: location_of(cluster),  # type: ignore[arg-type]
-        "cluster_location": lambda: location_of(cluster),  # type: ignore[arg-type]
+        "location": lambda: location_of(cluster),
+        "cluster_location": lambda: location_of(cluster),
     }
     for name, value in own.items():
         with suppress(Undecided):
@@ -147,7 +148,7 @@ def _pools(v: View) -> Iterator[Finding]:
     identities, mesh = v.each("workload_identities"), _entry(v, "asm")
     if not (identities or mesh) or not v["identity_namespace"]:
         return
-    for pool in (pool for name in POOL_LISTS for pool in v.each(name)):
+    for pool in all_pools(v):
         with suppress(Undecided):
             if mesh and pool["sandbox_enabled"]:
                 yield pool.error("sandbox_enabled", "cannot be on with asm: the mesh does not support GKE Sandbox.")

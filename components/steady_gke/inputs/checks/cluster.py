@@ -3,19 +3,20 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from datetime import datetime
-from typing import Any
 
-from steady_gke.inputs.checks.common import fits_labels, in_order, one_batch_size, overrides_of, version_below
+from steady_gke.inputs.checks.common import (
+    cluster_region,
+    fits_labels,
+    in_order,
+    one_batch_size,
+    overrides_of,
+    version_below,
+)
 from steady_gke.inputs.derive import names_components, region_of
 from steady_gke.inputs.schema import fields_of
 from steady_gke.inputs.topics.observability import ObservabilityArgs
 from steady_gke.inputs.validation import Finding, View
 from steady_gke.inputs.variants import AUTOPILOT, SAFER
-
-
-def cluster_region(v: View) -> str | None:
-    region: str | None = v["region"] if v["regional"] else next(map(region_of, v["zones"]), None)
-    return region
 
 
 def _named(v: View) -> Iterator[Finding]:
@@ -181,13 +182,10 @@ def _auto_provisioning(v: View) -> Iterator[Finding]:
 
 
 def _idle_settings(v: View) -> Iterator[Finding]:
-    def sets(values: Mapping[str, Any], *names: str) -> bool:
-        return any(values[name] for name in names)
-
     auto, ray = v["cluster_autoscaling"], v["ray_operator_config"]
-    if not auto["enabled"] and sets(auto, "max_cpu_cores", "max_memory_gb", "gpu_resources"):
+    if not auto["enabled"] and (auto["max_cpu_cores"] or auto["max_memory_gb"] or auto["gpu_resources"]):
         yield v.warning("cluster_autoscaling", "has limits, which have no effect without enabled: true.")
-    if not ray["enabled"] and sets(ray, "logging_enabled", "monitoring_enabled"):
+    if not ray["enabled"] and (ray["logging_enabled"] or ray["monitoring_enabled"]):
         yield v.warning("ray_operator_config", "has no effect without enabled: true.")
 
 

@@ -1,10 +1,20 @@
-"""Checks that clusters and pools share."""
+"""What several checks share."""
 
 from collections.abc import Iterator, Mapping, Sized
 
 from steady_gke.data import dig
+from steady_gke.inputs.derive import POOL_LISTS, region_of
 from steady_gke.inputs.formats import MARKS
 from steady_gke.inputs.validation import Finding, View
+
+
+def cluster_region(v: View) -> str | None:
+    region: str | None = v["region"] if v["regional"] else next(map(region_of, v["zones"]), None)
+    return region
+
+
+def all_pools(v: View) -> list[View]:
+    return [pool for name in POOL_LISTS for pool in v.each(name)]
 
 
 def in_order(v: View, low: str, high: str) -> Iterator[Finding]:

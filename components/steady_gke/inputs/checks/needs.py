@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from steady_gke.inputs.args import ClusterArgs
-from steady_gke.inputs.derive import names_components
+from steady_gke.inputs.derive import auto_provisions, names_components
 from steady_gke.inputs.schema import fields_of
 from steady_gke.inputs.topics.autoscaling import BlueGreenArgs
 from steady_gke.inputs.topics.pool import PoolArgs
@@ -41,8 +41,7 @@ def _dataplane_v2(v: View) -> bool:
 
 
 def _gke_makes_nodes(v: View) -> bool:
-    auto = v["cluster_autoscaling"]
-    return bool(v["module"] in AUTOPILOT or auto["enabled"] or auto["enable_default_compute_class"])
+    return v["module"] in AUTOPILOT or auto_provisions(v["cluster_autoscaling"])
 
 
 def _specific_reservation(v: View) -> bool:
@@ -52,11 +51,10 @@ def _specific_reservation(v: View) -> bool:
 _CLUSTER = (
     Needs(
         "error",
-        "enable_fqdn_network_policy enable_cilium_clusterwide_network_policy enable_multi_networking",
+        "enable_fqdn_network_policy enable_cilium_clusterwide_network_policy enable_multi_networking stack_type",
         "datapath_provider: ADVANCED_DATAPATH",
         _dataplane_v2,
     ),
-    Needs("error", "stack_type", "datapath_provider: ADVANCED_DATAPATH", _dataplane_v2),
     Needs(
         "error",
         "in_transit_encryption_config",

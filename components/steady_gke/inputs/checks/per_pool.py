@@ -5,10 +5,11 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
 
-from steady_gke.inputs.checks.common import fits_labels
+from steady_gke.inputs.checks.common import all_pools, fits_labels
 from steady_gke.inputs.derive import BOOTSTRAP_POOL, POOL_LISTS
 from steady_gke.inputs.per_pool import LEGACY_ENDPOINTS, built_in_tags, node_values
 from steady_gke.inputs.scalars import did_you_mean, text
+from steady_gke.inputs.topics.network import FIREWALL_SWITCHES
 from steady_gke.inputs.topics.nodes import LINUX_ONLY, PER_POOL
 from steady_gke.inputs.validation import Check, Finding, Undecided, View
 from steady_gke.inputs.variants import UPDATE
@@ -19,10 +20,6 @@ _MARK_CHARACTERS = 125  # The owner, the rotation and the plain name, each at it
 _BUILT_INS = ("cluster_name", "node_pool")
 _TAKE_DEFAULT_VALUES = ("node_pools_labels", "node_pools_metadata", "node_pools_tags")
 _SWITCH = ("true", "false")
-
-
-def all_pools(v: View) -> list[View]:
-    return [pool for name in POOL_LISTS for pool in v.each(name)]
 
 
 def _names(v: View, *lists: str) -> list[str]:
@@ -101,9 +98,7 @@ def _legacy_endpoints(v: View) -> Iterator[Finding]:
 def _tags(v: View) -> Iterator[Finding]:
     if not v["name"] or "node_pools_tags" in v.settings.broken:
         return
-    has_rules = (
-        v["add_cluster_firewall_rules"] or v["add_master_webhook_firewall_rules"] or v["add_shadow_firewall_rules"]
-    )
+    has_rules = any(v[switch] for switch in FIREWALL_SWITCHES)
     if has_rules and v.settings["node_pools_tags"].get("default_values", [])[:1] == ["false"]:
         yield v.trap("node_pools_tags.default_values", "drops the cluster's tag, which the firewall rules aim at.")
     for pool in _named(v):

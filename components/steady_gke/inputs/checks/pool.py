@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 
-from steady_gke.inputs.checks.cluster import cluster_region
-from steady_gke.inputs.checks.common import in_order, one_batch_size, overrides_of
+from steady_gke.inputs.checks.common import all_pools, cluster_region, in_order, one_batch_size, overrides_of
 from steady_gke.inputs.checks.needs import POOL_CHECKS
 from steady_gke.inputs.checks.per_pool import long_tags, node_totals
-from steady_gke.inputs.derive import POOL_LISTS, region_of
+from steady_gke.inputs.derive import region_of
 from steady_gke.inputs.per_pool import lone_node_values
 from steady_gke.inputs.schema import fields_of
 from steady_gke.inputs.topics.nodes import LINUX_ONLY, PER_POOL
@@ -169,7 +168,6 @@ LONE_CHECKS = (_lone_place, _lone_system, _lone_nodes)
 
 
 def every_pool(cluster: View) -> Iterator[Finding]:
-    for name in POOL_LISTS:
-        for pool in cluster.each(name):
-            yield from run((*CHECKS, _cpu_manager), pool)
-            yield from run((_zones, _system, _metadata_server, _inherited), pool, cluster)
+    for pool in all_pools(cluster):
+        yield from run((*CHECKS, _cpu_manager), pool)
+        yield from run((_zones, _system, _metadata_server, _inherited), pool, cluster)

@@ -6,9 +6,11 @@ from typing import Annotated, Any, Literal, Required, TypedDict
 from steady_gke.inputs.formats import (
     ClusterName,
     Email,
+    Endpoint,
     Location,
     ProjectId,
     ProxyUrl,
+    Readiness,
     Role,
     TimeoutsArgs,
     Word,
@@ -36,7 +38,7 @@ AccountName = Annotated[str, pattern("an account's name or email", r"[^\s/]{1,25
 class RouteArgs(TypedDict, total=False):
     """The way to a cluster that the component does not own"""
 
-    kubernetes_endpoint: Annotated[Literal["auto", "ip", "private", "dns"], Spec("auto")]
+    kubernetes_endpoint: Annotated[Endpoint, Spec("auto")]
     """Which endpoint of the control plane to talk to."""
     kubernetes_proxy_url: In[ProxyUrl | None]
     """A proxy through which to reach the Kubernetes API."""
@@ -45,7 +47,7 @@ class RouteArgs(TypedDict, total=False):
 class ReachArgs(RouteArgs, total=False):
     """Waiting, for a component that stands alone"""
 
-    readiness: Annotated[Literal["auto", "kubernetes", "google", "none"], Spec("auto")]
+    readiness: Annotated[Readiness, Spec("auto")]
     """What counts as ready, as for a cluster."""
 
 

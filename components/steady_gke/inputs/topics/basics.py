@@ -1,12 +1,14 @@
 """What a cluster is called, where it is, and how steady-gke runs it."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Literal, Required, TypedDict
+from typing import Annotated, Any, Required, TypedDict
 
 from steady_gke.inputs.formats import (
     ClusterName,
+    Endpoint,
     ProjectId,
     ProxyUrl,
+    Readiness,
     Region,
     ResourceLabels,
     TimeoutsArgs,
@@ -66,7 +68,7 @@ class BasicsArgs(TypedDict, total=False):
 class LifecycleArgs(TypedDict, total=False):
     """Waiting and recovery"""
 
-    readiness: Annotated[Literal["auto", "kubernetes", "google", "none"], Spec("auto")]
+    readiness: Annotated[Readiness, Spec("auto")]
     """What counts as ready. `kubernetes` asks the Kubernetes API, and `google` only Google's APIs. `auto` tries the
     first and falls back, with a warning, when a private or restricted endpoint does not answer. `none` waits for
     operations only."""
@@ -76,7 +78,7 @@ class LifecycleArgs(TypedDict, total=False):
     """Whether a rerun deletes and remakes what is in `ERROR`. If unset, only on proof that it never worked."""
     preflight: Annotated[bool, Spec(True)]
     """Checks the inputs against the project before the first write."""
-    kubernetes_endpoint: Annotated[Literal["auto", "ip", "private", "dns"], Spec("auto")]
+    kubernetes_endpoint: Annotated[Endpoint, Spec("auto")]
     """Which endpoint of the control plane steady-gke talks to. `auto` follows from the other inputs."""
     kubernetes_proxy_url: In[ProxyUrl | None]
     """A proxy through which to reach the Kubernetes API."""

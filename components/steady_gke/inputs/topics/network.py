@@ -28,6 +28,7 @@ FirewallRule = Literal[
     "shadow_allow_inkubelet",
     "shadow_deny_exkubelet",
 ]
+FIREWALL_SWITCHES = ("add_cluster_firewall_rules", "add_master_webhook_firewall_rules", "add_shadow_firewall_rules")
 BandwidthTier = Literal["TIER_1", "TIER_UNSPECIFIED"]
 PodsPerNode = Annotated[int, between(8, 512)]
 
