@@ -132,6 +132,25 @@ def test_for_each_inside_a_wrapper_shares_what_is_alike(pools, private):
     assert merged == {key: {**raw, "name": key} for key, raw in found.clusters.items()}
 
 
+def test_setting_one_key_of_a_map_keeps_the_others(pools):
+    pools.blocks("google_container_cluster")[0]["instances"][0]["attributes"]["timeouts"] = {"delete": "2h"}
+    labels = carried(pools)["node_pools_labels"]
+    pairs = ["timeouts.create=90m", "node_pools_labels.default_values.node_pool=true"]
+
+    raw = carried(pools, chosen=stack_text.read_settings(pairs))
+
+    assert raw["timeouts"] == {"create": "90m", "delete": "2h"}
+    assert raw["node_pools_labels"] == labels | {"default_values": {"node_pool": True}}
+
+
+def test_a_pool_that_a_setting_leaves_out_is_named(pools):
+    kept = [pool for pool in carried(pools)["node_pools"] if pool["name"] != "web"]
+
+    found = pools.move(chosen={"node_pools": kept})
+
+    assert "web" in next(note for note in found.notes if "left as they are" in note)
+
+
 def test_of_the_root_module_only_what_is_carried_is_forgotten(pools):
     for block in pools.state["resources"]:
         block.pop("module")
@@ -315,6 +334,8 @@ def test_a_fleet_membership(pools):
     add_membership(pools, "module.hub", "main", authority=[{"issuer": "https://container.googleapis.com/v1/x"}])
 
     assert carried(pools)["fleet_membership"] == {"membership_name": "main"}
+    (obstacle,) = pools.move(chosen={"fleet_membership": {"adopt": False}}).obstacles
+    assert "fleet_membership.adopt is false" in obstacle
 
 
 def test_a_mesh_on_the_old_route(pools):

@@ -1,20 +1,17 @@
 """Module calls and import blocks for a stack's clusters, and taking the marks off."""
 
-import json
 import re
 
 import pytest
 
 from steady_gke import inputs
 from steady_gke.data import MARK_LABEL, POOL_LABEL
-from steady_gke.inputs.schema import fields_of
-from steady_gke.migrate import module_inputs
 from steady_gke.migrate.release import unmark
 from steady_gke.migrate.state import read_state
 from steady_gke.migrate.way_back import way_back
 from support.input_samples import KEY, cluster
 from support.moving import RECORDED, Recorded, made, plan_of, run_in, state_path
-from support.parity_requests import FOLDER, differences
+from support.parity_requests import differences
 
 
 def back_from(simulation, raw):
@@ -25,13 +22,6 @@ def arguments(back, tmp_path):
     """The first module call's, read as a tfvars file, which may hold no expression."""
     (file := tmp_path / "call.tfvars").write_text(back.blocks[0].partition("\n")[2].removesuffix("}\n"))
     return inputs.load_tfvars(file)
-
-
-def test_only_the_modules_own_inputs_are_printed():
-    module = json.loads((FOLDER.parent / "module-interface.json").read_text())
-
-    assert fields_of(inputs.ClusterArgs).keys() - module_inputs.OURS == module["cluster_inputs"].keys()
-    assert fields_of(inputs.PoolArgs).keys() - module_inputs.OUR_POOL_KEYS == module["node_pool_keys"].keys()
 
 
 @pytest.mark.parametrize("name", RECORDED)

@@ -131,6 +131,15 @@ def test_other_programs_keys_keep_their_spelling_and_the_file_its_mode(tmp_path)
     assert (before["app:window"], file.stat().st_mode & 0o777) == ("15:00", 0o600)
 
 
+def test_a_write_that_fails_leaves_nothing_behind(tmp_path):
+    (file := tmp_path / "Pulumi.dev.yaml").mkdir()
+
+    with pytest.raises(InvalidInput, match="cannot be written"):
+        stack_text.write(file, "config: {}")
+
+    assert list(tmp_path.iterdir()) == [file]
+
+
 def test_a_move_sees_the_config_that_the_program_will(tmp_path):
     shared = "config:\n  gcp:requestReason: move\n  defaults:\n    value: {deletion_protection: false}\n"
     (tmp_path / "Pulumi.yaml").write_text(f"name: steady-gke\nruntime: python\n{shared}")
@@ -176,6 +185,10 @@ def test_settings_of_the_command_line():
         (["from-cluster", "a/b/c", "-s", "new", "--set", "spot"], "needs KEY=VALUE"),
         (["from-cluster", "a/b/c", "-s", "new", "--set", "readines=none"], "readiness"),
         (["from-cluster", "a/b/c", "-s", "new", "--set", "node_pools_labels=x"], "needs a map"),
+        *(
+            (["from-cluster", "a/b/c", "-s", "new", "--set", f"adopt={off}"], "--set adopt")
+            for off in ("false", "No", "0", "null", "")
+        ),
         (["from-cluster", "shop", "-s", "new"], "must look like"),
         (["to-terraform", "-s", "dev"], "lists no cluster"),
     ],

@@ -109,6 +109,5 @@ def removal_targets(calls: Sequence[ModuleCall], resources: Sequence[Resource]) 
                 commands |= {each.address for each in members}
             else:
                 blocks.add(whole)
-    return sorted(each for each in blocks if not any(each.startswith(f"{other}.") for other in blocks)), sorted(
-        commands
-    )
+    outermost = [each for each in blocks if not any(each.startswith(f"{other}.") for other in blocks)]
+    return sorted(outermost), sorted(commands)

@@ -13,10 +13,12 @@ from steady_gke.inputs.derive import POOL_LISTS
 from steady_gke.inputs.per_pool import cluster_tag
 from steady_gke.inputs.reader import Reader
 from steady_gke.inputs.schema import Shape, fields_of
+from steady_gke.inputs.stack_config import merged
+from steady_gke.inputs.topics.network import FIREWALL_SWITCHES
 from steady_gke.inputs.topics.nodes import PER_POOL
 from steady_gke.inputs.variants import BETA, NAMES
 from steady_gke.migrate import readings
-from steady_gke.migrate.node_maps import is_windows, node_maps, users_own
+from steady_gke.migrate.node_maps import gke_makes_pools, is_windows, node_maps, users_own
 from steady_gke.migrate.search import Search
 from steady_gke.reconcile.rules import CLUSTER, POOL, versions
 
@@ -27,14 +29,8 @@ _PINNED = (
     *("ip_range_services", "master_ipv4_cidr_block", "private_endpoint_subnetwork", "cluster_ipv4_cidr"),
     *("service_account", "create_service_account", "remove_default_node_pool", "initial_node_count"),
     *("network_tags", "resource_manager_tags", "additional_ip_range_pods", "additional_ip_ranges_config"),
-    *(
-        "maintenance_exclusions",
-        "enable_k8s_beta_apis",
-        "user_managed_keys_config",
-        "enable_l4_ilb_subsetting",
-        "cluster_telemetry_type",
-    ),
-    *("enable_default_node_pools_metadata", "disable_legacy_metadata_endpoints", "overrides"),
+    *("maintenance_exclusions", "enable_k8s_beta_apis", "user_managed_keys_config", "enable_l4_ilb_subsetting"),
+    *("cluster_telemetry_type", "enable_default_node_pools_metadata", "disable_legacy_metadata_endpoints", "overrides"),
 )
 _PINNED_IN_POOLS = (
     *("name", "name_suffix", "version", "initial_node_count", "pod_range", "max_pods_per_node", "gpu_driver_version"),
@@ -43,7 +39,6 @@ _PINNED_IN_POOLS = (
     *(name for rule in POOL.fixed if rule.when for name in rule.inputs),
 )
 _ONLY_IN_BETA = ("cloudrun", "enable_pod_security_policy", "enable_secret_sync")
-_FIREWALL_SWITCHES = ("add_cluster_firewall_rules", "add_master_webhook_firewall_rules", "add_shadow_firewall_rules")
 _POSTURE = ("workload_config_audit_mode", "security_posture_mode")
 _AUDIT_MODE = "protectConfig.workloadConfig.auditMode"
 _GKES_ACCOUNT = "autoscaling.autoprovisioningNodePoolDefaults.serviceAccount"
@@ -82,7 +77,7 @@ def infer(evidence: Evidence, stack: str) -> Json:
         raise InvalidInput([Problem("--set module", f"must be one of: {', '.join(NAMES)}.")])
     raw = read | _place(evidence) | evidence.known | {"module": variant, "adopt": True}
     raw |= node_maps(evidence.ref.name, evidence.live, evidence.pools, lambda key, value: _fit(evidence, key, value))
-    raw |= _respelt(evidence, raw) | _accounts(evidence, raw) | evidence.chosen
+    raw = merged(raw | _respelt(evidence, raw) | _accounts(evidence, raw), evidence.chosen)
     per_pool: Json = {key: raw.pop(key) for key in PER_POOL if key in raw and variant in _SHAPES[key].spec.only}
     raw = {key: value for key, value in raw.items() if key not in PER_POOL}
 
@@ -111,7 +106,7 @@ def infer(evidence: Evidence, stack: str) -> Json:
         found = [(least_pool(name, live), is_windows(live)) for name, live in evidence.pools.items()]
         lists = _pool_lists(*([pool for pool, windows in found if windows == kind] for kind in (False, True)))
         raw |= {} if lists == {"node_pools": _SHAPES["node_pools"].default()} else lists
-    return _in_order(raw | per_pool | evidence.chosen, _SHAPES, "module", "name", "adopt", "imports")
+    return _in_order(merged(raw | per_pool, evidence.chosen), _SHAPES, "module", "name", "adopt", "imports")
 
 
 def _pool_lists(linux: list[Any], windows: list[Any]) -> Json:
@@ -145,7 +140,7 @@ def _place(evidence: Evidence) -> Json:
 def _respelt(evidence: Evidence, raw: Json) -> Json:
     """Readings that say in full what the inputs imply."""
     ref = evidence.ref
-    implied_tag = cluster_tag(ref.name) if any(map(raw.get, _FIREWALL_SWITCHES)) else None
+    implied_tag = cluster_tag(ref.name) if any(map(raw.get, FIREWALL_SWITCHES)) else None
     found = {
         "cluster_resource_labels": _fit(
             evidence, "cluster_resource_labels", users_own(raw.get("cluster_resource_labels"))
@@ -165,12 +160,7 @@ def _respelt(evidence: Evidence, raw: Json) -> Json:
 def _accounts(evidence: Evidence, raw: Json) -> Json:
     """The cluster's account is the one that it made, if any nodes run as that; else the one that most do."""
     used = Counter(dig(pool, "config.serviceAccount", "default") for pool in evidence.pools.values())
-    switches = raw.get("cluster_autoscaling", {})
-    if (
-        dig(evidence.live, "autopilot.enabled")
-        or switches.get("enabled")
-        or switches.get("enable_default_compute_class")
-    ):
+    if gke_makes_pools(evidence.live):
         used = Counter([dig(evidence.live, _GKES_ACCOUNT) or "default"])
     commonest = used.most_common(1)[0][0] if used else ""
     made = raw.get("service_account_name")

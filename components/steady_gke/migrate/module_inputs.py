@@ -10,7 +10,7 @@ from steady_gke.desired import ClusterPlan
 from steady_gke.inputs import Settings
 from steady_gke.inputs.derive import BOOTSTRAP_POOL, POOL_LISTS
 from steady_gke.inputs.per_pool import built_in_tags, cluster_tag, node_values
-from steady_gke.inputs.schema import Shape, fields_of
+from steady_gke.inputs.schema import fields_of
 from steady_gke.inputs.topics.nodes import PER_POOL
 from steady_gke.inputs.topics.pool import PoolKubeletArgs
 from steady_gke.inputs.variants import SAFER, STANDARD
@@ -55,24 +55,18 @@ def module_inputs(s: Settings, plan: ClusterPlan, live: Json, pools: Mapping[str
     found = {name: value for name, value in given(s).items() if name not in OURS}
     found |= {name: _plain(s[name], whole=True) for name in (*_SPELT_OUT, "node_pools_taints") if name in found}
     found |= {name: last(s[name]) for name in ("network", "subnetwork")} | {"ip_range_pods": s["ip_range_pods"]}
-    if (host := plan.body["network"].split("/")[1]) != s["project_id"]:
-        found["network_project_id"] = host
     found["zones"] = s["zones"] or sorted(live.get("locations", ()))
     if s["release_channel"] in (None, "UNSPECIFIED") and s["kubernetes_version"] in (None, "latest"):
         found["kubernetes_version"] = live.get("currentMasterVersion")
-    if s["module"] not in SAFER:
-        found |= (
-            {"service_account_name": plan.node_account.account_id}
-            if plan.node_account
-            else {"create_service_account": False}
-        )
+    if s["module"] in SAFER:
+        found.pop("service_account_name", None)
+    elif plan.node_account:
+        found["service_account_name"] = plan.node_account.account_id
+    else:
+        found["create_service_account"] = False
     if s["module"] in STANDARD:
         found |= _for_standard(s, live, pools)
-    return {name: found[name] for name, shape in _SHAPES.items() if name in found and _takes(shape, name, s)}
-
-
-def _takes(shape: Shape, name: str, s: Settings) -> bool:
-    return s["module"] in shape.spec.only and not (name == "service_account_name" and s["module"] in SAFER)
+    return {name: found[name] for name, shape in _SHAPES.items() if name in found and s["module"] in shape.spec.only}
 
 
 def _for_standard(s: Settings, live: Json, pools: Mapping[str, Json]) -> Json:

@@ -45,17 +45,17 @@ class Move:
 
 def from_cluster(run: Run, ref: ClusterRef, stack: str, chosen: Json) -> Move:
     live = live_cluster(run, ref)
-    pools, known = {}, {"remove_default_node_pool": True}
-    evidence = Evidence(ref, live, {}, chosen=chosen)
+    pools: dict[str, Json] = {}
+    known: Json = {"remove_default_node_pool": True}
     for pool in _live_pools(run, ref, live):
         labels = marks.node_labels(pool)
         if _is_bootstrap(ref, pool):
-            evidence.known["initial_node_count"], known = pool.get("initialNodeCount", 0), {}
+            known = {"initial_node_count": pool.get("initialNodeCount", 0)}
         elif not dig(pool, "autoscaling.autoprovisioned"):
             name = plain_name(pool["name"], labels.get(POOL_LABEL), labels.get("node_pool"))
             pools[pool["name"] if name in pools else name] = pool
     move = Move()
-    _add(run, move, ref.name, replace(evidence, pools=pools, known=evidence.known | known), stack)
+    _add(run, move, ref.name, Evidence(ref, live, pools, known, chosen), stack)
     return move
 
 
@@ -191,14 +191,15 @@ def _add(run: Run, move: Move, key: str, evidence: Evidence, stack: str) -> None
     settings = inputs.read_cluster(raw, path=f"clusters.{key}")
     move.clusters[key] = {name: value for name, value in raw.items() if (name, value) != ("name", key)}
     move.proofs[key] = proof = prove(run, settings, live, stack)
-    if desired.cluster_plan(settings, stack=stack).ref != ref:
+    plan = desired.cluster_plan(settings, stack=stack)
+    if plan.ref != ref:
         proof.changes.insert(0, f"the inputs no longer name {ref.path}")
     move.blockers += [
         f"{key}: {name} holds a value that the state marks as sensitive. To write it, pass --keep-sensitive."
         for name, value in raw.items()
-        if name not in evidence.chosen and not move.secrets.isdisjoint(texts_in(value))
+        if move.secrets.intersection(texts_in(value)).difference(texts_in(evidence.chosen.get(name)))
     ]
-    carried = {pool["name"] for pool in evidence.pools.values()}
+    carried = {pool["name"] for name, pool in evidence.pools.items() if name in plan.pools}
     alone = [pool["name"] for pool in live.get("nodePools", ()) if pool["name"] not in carried]
     if alone and not dig(live, "autopilot.enabled"):
         evidence.notes.append(f"These pools are left as they are, unmanaged: {', '.join(alone)}.")

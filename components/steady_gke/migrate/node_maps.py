@@ -8,7 +8,7 @@ from steady_gke.inputs.per_pool import LEGACY_ENDPOINTS, cluster_tag
 from steady_gke.inputs.topics.nodes import CLOUD_PLATFORM, LINUX_ONLY, PER_POOL
 from steady_gke.reconcile.rules import POOL
 
-PATHS = {rule.inputs[0]: rule.path for rule in POOL.rules if rule.inputs[0] in PER_POOL}
+_PATHS = {rule.inputs[0]: rule.path for rule in POOL.rules if rule.inputs[0] in PER_POOL}
 # Keys that GKE, Terraform's provider or steady-gke put there by themselves.
 _NOT_THE_USERS = ("goog-", "steady-gke-", "sandbox.gke.io/", "cloud.google.com/gke-")
 _GKES_TAINTS = ("sandbox.gke.io/", "cloud.google.com/gke-queued", "kubernetes.io/arch", "node.kubernetes.io/os")
@@ -25,13 +25,18 @@ def is_windows(pool: Json) -> bool:
     return str(dig(pool, "config.imageType", "")).upper().startswith("WINDOWS")
 
 
+def gke_makes_pools(cluster: Json) -> bool:
+    switches = ("autoscaling.enableNodeAutoprovisioning", "autoscaling.defaultComputeClassConfig.enabled")
+    return any(dig(cluster, path) for path in (*switches, "autopilot.enabled"))
+
+
 def node_maps(name: str, cluster: Json, pools: Mapping[str, Json], keep: Keep) -> Json:
     """`pools` are the live ones, by plain name."""
     values = {
         key: {pool: _value(key, live) for pool, live in pools.items() if not (key in LINUX_ONLY and is_windows(live))}
         for key in PER_POOL
     }
-    legacy = {entries.pop(LEGACY_ENDPOINTS, "true").lower() for entries in _maps(values["node_pools_metadata"])}
+    legacy = {each.pop(LEGACY_ENDPOINTS, "true").lower() for each in values["node_pools_metadata"].values() if each}
     dropped = {
         "node_pools_labels": _take_built_ins(name, values["node_pools_labels"]),
         "node_pools_metadata": _take_built_ins(name, values["node_pools_metadata"]),
@@ -48,12 +53,8 @@ def node_maps(name: str, cluster: Json, pools: Mapping[str, Json], keep: Keep) -
     return found
 
 
-def _maps(by_pool: Json) -> list[Json]:
-    return [entries for entries in by_pool.values() if entries]
-
-
 def _value(key: str, pool: Json) -> Any:
-    value = dig(pool, PATHS[key])
+    value = dig(pool, _PATHS[key])
     if key == "node_pools_taints":
         own = [taint for taint in value or () if not taint.get("key", "").startswith(_GKES_TAINTS)]
         return [{"key": each.get("key"), "value": each.get("value", ""), "effect": each.get("effect")} for each in own]
@@ -87,8 +88,7 @@ def _take_built_in_tags(cluster: str, by_pool: Json) -> list[bool]:
 
 def _for_gkes_pools(cluster: Json) -> Json:
     """Two maps feed auto-provisioning through their `all`."""
-    switches = ("autoscaling.enableNodeAutoprovisioning", "autoscaling.defaultComputeClassConfig.enabled")
-    if not any(dig(cluster, path) for path in (*switches, "autopilot.enabled")):
+    if not gke_makes_pools(cluster):
         return {}
     mode = dig(cluster, "nodePoolAutoConfig.linuxNodeConfig.cgroupMode")
     scopes = dig(cluster, "autoscaling.autoprovisioningNodePoolDefaults.oauthScopes")

@@ -1,8 +1,7 @@
 """What the first `pulumi up` would write, found by building everything from the new inputs and comparing."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import asdict, dataclass, field
 
 from steady_gke import desired
 from steady_gke.clients.errors import ClientError
@@ -44,8 +43,7 @@ class _Prover:
         self._run, self._google = run, run.google
         self._settings, self._live = settings, live
         self._plan = desired.cluster_plan(settings, stack=stack)
-        ref = self._plan.ref
-        self._place = {"project": ref.project, "location": ref.location, "name": ref.name}
+        self._place = asdict(self._plan.ref)
         self._policies: dict[str, Json] = {}
         self._unreachable = ""
         self._proof = Proof()
@@ -60,6 +58,12 @@ class _Prover:
         for key in ("fleet_membership", "asm"):
             if self._settings[key] is not None:
                 self._fleet(self._settings[key])
+        attached = (*self._settings["workload_identities"], self._settings["fleet_membership"], self._settings["asm"])
+        self._proof.changes += [
+            f"{each.path}.adopt is false, so `up` would refuse what exists"
+            for each in attached
+            if each and each["adopt"] is False
+        ]
         return self._proof
 
     def _cluster_and_pools(self) -> None:
@@ -87,7 +91,7 @@ class _Prover:
         live = self._google.find("iam", companions.account_path(email, project))
         self._import(f"account {email}", email, {**texts, "disabled": False}, live, [*texts, "disabled"])
 
-    def _import(self, what: str, name: str, wanted: Json, live: Json | None, paths: Any) -> None:
+    def _import(self, what: str, name: str, wanted: Json, live: Json | None, paths: list[str]) -> None:
         if live is None:
             self._proof.changes.append(f"{what} would be created")
         elif name not in self._settings["imports"]:
@@ -138,7 +142,8 @@ class _Prover:
                 f"{path} is taken from the state, unchecked: {self._unreachable or 'no route'}"
             )
         elif live is None:
-            return self._proof.changes.append(f"{path} would be created")
+            self._proof.changes.append(f"{path} would be created")
+            return
         else:
             held = {"data": live.get("data"), "annotations": dig(live, "metadata.annotations")}
             self._proof.changes += [
@@ -149,11 +154,11 @@ class _Prover:
                 and (companions.parsed(now) or now) != companions.parsed(text)
             ]
         self._proof.marks.append(f"{path}: annotation {MARK_LABEL}, and the field manager's")
-        return None
 
     def _identity(self, plan: identity.IdentityPlan) -> None:
         if plan.email is None:
-            return self._proof.changes.append(f"direct grants to {plan.workload} would be made")
+            self._proof.changes.append(f"direct grants to {plan.workload} would be made")
+            return
         if plan.new_account:
             texts = {"displayName": plan.new_account["display_name"], "description": plan.new_account["description"]}
             self._account(plan.email, plan.project, texts)
@@ -165,7 +170,6 @@ class _Prover:
             self._project_grant(grant.project or plan.project, grant.role, plan.email)
         if plan.kubernetes_account:
             self._object(plan.kubernetes_account.path, plan.kubernetes_account.content)
-        return None
 
     def _fleet(self, settings: Settings) -> None:
         plan = mesh.membership_plan(settings, self._place, self._settings)

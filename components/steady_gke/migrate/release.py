@@ -1,6 +1,6 @@
 """Letting go: the stack's marks come off, and then its state forgets the clusters. Nothing is deleted."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from steady_gke.automation.errors import invalid
@@ -8,7 +8,8 @@ from steady_gke.automation.reading import Onlooker
 from steady_gke.automation.state import Resource
 from steady_gke.automation.workspace import Workspace
 from steady_gke.clients.kubernetes import route_to
-from steady_gke.data import BOOTSTRAP_LABEL, MARK_LABEL, POOL_LABEL, ROTATION_LABEL, ClusterRef, Json, dig
+from steady_gke.data import BOOTSTRAP_LABEL, MARK_LABEL, ClusterRef, Json, dig
+from steady_gke.inputs.formats import MARKS
 from steady_gke.providers.base import policy_of
 from steady_gke.reconcile import marks, observe
 from steady_gke.reconcile.hub import MESH_LABEL, Hub, label
@@ -18,7 +19,6 @@ from steady_gke.reconcile.rules import Call
 from steady_gke.reconcile.specs import Policy
 from steady_gke.reconcile.waiting import DONE, Run, Verdict
 
-_OUR_LABELS = (MARK_LABEL, POOL_LABEL, ROTATION_LABEL, BOOTSTRAP_LABEL)
 _HUB_LABELS = {"MembershipClaim": MARK_LABEL, "MeshClaim": MESH_LABEL}
 
 
@@ -65,19 +65,18 @@ def unmark(run: Run, ref: ClusterRef, claims: Collection[str]) -> None:
         if failed := operations.take_failure():
             raise run.fail(f"{run.subject} keeps a mark: {errors_of(failed)[0]}")
         live = observe.cluster(run.google, ref)
-        call = (
-            next(_calls(run, ref, live, lambda found: any(marks.owns(claim, found) for claim in claims)), None)
-            if live
-            else None
-        )
+        call = next(_calls(run, ref, live, claims), None) if live else None
         return operations.apply(call) if call else DONE
 
     run.until(step)
 
 
-def _calls(run: Run, ref: ClusterRef, live: Json, is_ours: Callable[[str | None], bool]) -> Iterator[Call]:
+def _calls(run: Run, ref: ClusterRef, live: Json, claims: Collection[str]) -> Iterator[Call]:
+    def is_ours(mark: str | None) -> bool:
+        return any(marks.owns(claim, mark) for claim in claims)
+
     def without_ours(labels: Json) -> Json:
-        return {key: value for key, value in labels.items() if key not in _OUR_LABELS}
+        return {key: value for key, value in labels.items() if key not in MARKS}
 
     owned = is_ours(marks.of_cluster(live))
     for pool in observe.pools(run.google, ref, live):

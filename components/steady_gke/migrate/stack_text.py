@@ -5,6 +5,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -71,6 +72,8 @@ def read_settings(pairs: Sequence[str]) -> Json:
     reader = Reader()
     for name in PER_POOL.keys() & chosen.keys():
         reader.read(shapes[name], chosen[name], f"--set {name}")
+    if "adopt" in chosen and not (reader.read(shapes["adopt"], chosen["adopt"], "--set adopt") or reader.problems):
+        raise InvalidInput([Problem("--set adopt", "must be true: the cluster exists, so `up` has to adopt it.")])
     if reader.problems:
         raise InvalidInput(reader.problems)
     return chosen
@@ -127,11 +130,14 @@ def text_for(file: Path | None, config: Json, short_keys: Sequence[str] = ()) ->
 
 
 def write(file: Path, text: str) -> None:
-    draft = file.with_name(f".{file.name}.{os.getpid()}")
+    real = file.resolve()
+    draft = real.with_name(f".{real.name}.{os.getpid()}")
     try:
         draft.write_text(text, "utf-8")
         if file.exists():
             shutil.copymode(file, draft)
-        draft.replace(file.resolve())
+        draft.replace(real)
     except OSError as error:
+        with suppress(OSError):
+            draft.unlink()
         raise refusal(file, f"cannot be written: {error.strerror}.") from None

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from steady_gke import inputs
-from steady_gke.automation.project import Project
+from steady_gke.automation.project import Project, short_name
 from steady_gke.automation.reading import Onlooker
 from steady_gke.automation.workspace import Workspace
 from steady_gke.clients.connection import connect, connection_from_config
@@ -32,7 +32,7 @@ class Target:
     @classmethod
     def find(cls, folder: Path | None, stack: str | None) -> "Target":
         workspace, project = Workspace.find(folder, stack), Project.find(folder)
-        name = workspace.stack.rpartition("/")[2]
+        name = short_name(workspace.stack)
         usual = (
             project.folder / str(project.settings.get("stackConfigDir") or "") / f"Pulumi.{name}{project.file.suffix}"
         )

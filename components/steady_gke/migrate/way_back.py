@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 
 from steady_gke import desired
 from steady_gke.data import ClusterRef, Json
@@ -97,7 +97,7 @@ def _pools(run: Run, key: str, plan: desired.ClusterPlan, live: Json, back: WayB
 
 def _imports(s: Settings, plan: desired.ClusterPlan, pools: Mapping[str, Json]) -> Imports:
     ref = plan.ref
-    yield "google_container_cluster.primary", f"projects/{ref.project}/locations/{ref.location}/clusters/{ref.name}"
+    yield "google_container_cluster.primary", ref.path
     for name, pool in pools.items():
         address = f"google_container_node_pool.{'windows_' if plan.pools[name].windows else ''}pools"
         yield f"{address}[{hcl.quoted(pool['name'])}]", "/".join((ref.project, ref.location, ref.name, pool["name"]))
@@ -129,12 +129,8 @@ def _notes(s: Settings, plan: desired.ClusterPlan) -> Iterator[str]:
         yield "The plan shows the kube-dns keys and the fleet agent's roles as new. They are written again as they are."
 
 
-def _place(ref: ClusterRef) -> Json:
-    return {"project": ref.project, "location": ref.location, "name": ref.name}
-
-
 def _add_identity(back: WayBack, key: str, s: Settings, ref: ClusterRef) -> None:
-    plan = identity.identity_plan(s, _place(ref))
+    plan = identity.identity_plan(s, asdict(ref))
     if plan.email is None:
         back.notes.append(f"{key}: the module has no direct grants, so those of {s['name']} stay, unmanaged.")
         return
@@ -163,7 +159,7 @@ def _add_identity(back: WayBack, key: str, s: Settings, ref: ClusterRef) -> None
 
 
 def _add_fleet(run: Run, back: WayBack, key: str, s: Settings, cluster: Settings, ref: ClusterRef) -> None:
-    plan = mesh.membership_plan(s, _place(ref), cluster)
+    plan = mesh.membership_plan(s, asdict(ref), cluster)
     hub = Hub(run, ref, plan.fleet)
     membership = run.read(hub.membership) if plan.register else None
     path = hub.path_of(membership) if membership else ""
