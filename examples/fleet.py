@@ -11,7 +11,7 @@ import argparse
 import json
 import sys
 
-from steady_gke.automation import Outcome, Progress, Stack, StackError, in_waves, rollout, to_json
+from steady_gke.automation import InvalidInput, Outcome, Progress, Stack, StackError, in_waves, rollout, to_json
 
 DEFAULTS = {
     "project_id": "acme-demo",
@@ -61,7 +61,10 @@ def main():
             return 3 if found else 0
         case "destroy":
             for stack in reversed(stacks):
-                stack.destroy()
+                try:
+                    stack.destroy()
+                except InvalidInput as error:  # A rollout that halted has not made its later stacks.
+                    print(error.summary, file=sys.stderr)
     return 0
 
 

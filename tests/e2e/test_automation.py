@@ -1,6 +1,8 @@
 """One stack through the Automation API and the command."""
 
 import json
+import subprocess
+import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -19,6 +21,10 @@ def test_the_life_of_a_protected_stack(project, monkeypatch, tmp_path):
     enter(project, monkeypatch)
     monkeypatch.chdir(tmp_path)
     (tmp_path / "state").mkdir()
+    scratch = tmp_path / "scratch"
+    scratch.mkdir()
+    monkeypatch.setenv("TMPDIR", str(scratch))
+    monkeypatch.setattr(tempfile, "tempdir", None)
     token = project.env["GOOGLE_OAUTH_ACCESS_TOKEN"]
     monkeypatch.delenv("GOOGLE_OAUTH_ACCESS_TOKEN")
     options = {"backend": "file://state", "gcp": {"accessToken": token}, "env": {"PULUMI_CONFIG_PASSPHRASE": "ours"}}
@@ -41,13 +47,32 @@ def test_the_life_of_a_protected_stack(project, monkeypatch, tmp_path):
         automation.Stack("shop", {"clusters": {}}, **options).up(allow_disruptive=True)
     assert len(project.writes()) == writes
 
-    one_cluster("shop", options, node_pools=POOLS).up()
+    (tmp_path / "token").write_text(token)
+    one_cluster("shop", options | {"gcp": {"accessToken": "token"}}, node_pools=POOLS).up()
     stack.destroy()
     assert (project.cloud.clusters(), stack.outputs()) == ({}, {})
     stored = "".join(file.read_text() for file in (tmp_path / "state").rglob("*.json"))
     assert token not in stored
     salts = {line.strip() for line in stored.splitlines() if '"salt"' in line}
     assert len(salts) == 1, "the stack keeps its key, though each call has a new folder"
+    assert list(scratch.iterdir()) == []
+
+
+@pytest.mark.parametrize("backend", ["in a variable", "logged in to"])
+def test_relative_paths_do_not_start_in_the_temporary_folder(backend, project, monkeypatch):
+    """State that was written there would be gone after the call."""
+    enter(project, monkeypatch)
+    monkeypatch.chdir(project.root)
+    for name in ("PULUMI_BACKEND_URL", "PULUMI_CONFIG_PASSPHRASE"):
+        monkeypatch.delenv(name)
+    (project.root / "passphrase").write_text("ours")
+    monkeypatch.setenv("PULUMI_CONFIG_PASSPHRASE_FILE", "passphrase")
+    if backend == "in a variable":
+        monkeypatch.setenv("PULUMI_BACKEND_URL", "file://.")
+    else:
+        subprocess.run(["pulumi", "login", "file://."], check=True, capture_output=True)
+    automation.Stack("dev", {"clusters": {}}).preview()
+    assert (project.root / ".pulumi/stacks/steady-gke/dev.json").exists()
 
 
 def test_a_second_run_is_locked_out_and_a_stopped_one_leaves_clean_state(project, monkeypatch):
@@ -108,12 +133,12 @@ def test_the_commands(project):
     assert plane["outputs"]["drift"] == ['resourceLabels[env]: "by-hand" -> "test"']
 
 
-def test_the_components_work_in_a_callers_inline_program(project, monkeypatch):
+def test_the_components_work_in_a_callers_inline_program(project, monkeypatch, tmp_path):
     def program():
         pulumi.export("endpoint", Cluster("shop", LEAN).endpoint)
 
     enter(project, monkeypatch)
-    options = auto.LocalWorkspaceOptions(env_vars=automation.environment())
+    options = auto.LocalWorkspaceOptions(work_dir=str(tmp_path), env_vars=automation.environment())
     made = auto.create_or_select_stack("dev", "shops", program, opts=options).up(parallel=1024)
     assert made.outputs["endpoint"].value == project.cloud.cluster("shop")["endpoint"]
     (cluster,) = automation.Stack("dev", {"clusters": {}}, project="shops").status().clusters

@@ -3,7 +3,9 @@
 import contextlib
 import json
 import re
+import shutil
 import sys
+import sysconfig
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +16,7 @@ import pytest
 from steady_gke.automation import NotReady, Stack, in_waves, rollout
 from steady_gke.sandbox.supervisor import process_table
 from support.fleet import LEAN, cluster_creates, enter, one_cluster
-from support.project import PATIENCE, REPOSITORY
+from support.project import PATIENCE, REPOSITORY, Run
 
 MONTH = 30 * 24 * 3600
 
@@ -111,3 +113,20 @@ def test_the_fleet_script(project):
     drifted = fleet("drift", ok=False)
     ((difference,),) = (each["differences"] for each in json.loads(drifted.stdout))
     assert (drifted.code, "10" in str(difference["wanted"]), "99" in str(difference["live"])) == (3, True, True)
+
+
+@pytest.mark.slow
+def test_the_fleet_script_as_its_help_rehearses_it(tmp_path, thrifty_environ):
+    folder = tmp_path / "checkout"
+    shutil.copytree(REPOSITORY / "examples", folder / "examples")
+    (line,) = re.findall(r"steady-gke sandbox run .*(?= up\n)", (folder / "examples/fleet.py").read_text())
+    env = thrifty_environ | {"PATH": f"{sysconfig.get_path('scripts')}:{thrifty_environ['PATH']}"}
+
+    def fleet(action, ok=True, options=""):
+        return Run(f"{line.replace(' -- ', f' --speed 1000 {options} -- ')} {action}".split(), folder, env).wait(ok)
+
+    halted = fleet("up", ok=False, options="--fault stockout:cluster=shop-canary,pool=work")
+    assert "no machines of this kind left" in halted
+    assert "has no stack shop-south" in fleet("destroy")
+    assert fleet("plan").json() == {}
+    assert len(fleet("up --allow-disruptive").stdout.splitlines()) == 3

@@ -1,5 +1,6 @@
 """Errors, events and rollouts, without the engine."""
 
+import json
 import pickle
 import threading
 from pathlib import Path
@@ -14,6 +15,7 @@ from steady_gke.automation.state import State
 from steady_gke.automation.status import of_clusters
 from steady_gke.errors import Diagnosis, Kind
 from support.fleet import LEAN
+from support.project import REPOSITORY
 
 OURS = "pulumi-python:dynamic/steady-gke:"
 
@@ -82,7 +84,6 @@ def test_disruptions_count_each_thing_once_and_a_claim_that_goes_alone():
     ("config", "paths"),
     [
         ({}, ["steady-gke:clusters"]),
-        ([], ["config"]),
         ({"clusters": {}, "default": {}}, ["steady-gke:default"]),
         (
             {"defaults": LEAN, "clusters": {"a": {"nme": 1}, "b": {"regional": 3}}},
@@ -114,8 +115,8 @@ def test_a_backend_in_a_folder_is_made_absolute():
 
 
 def test_waves_grow_and_the_last_size_repeats():
-    assert in_waves("abcdef", 1, 2) == [["a"], ["b", "c"], ["d", "e"], ["f"]]
-    assert in_waves("abc") == [["a", "b", "c"]]
+    assert in_waves(iter("abcdef"), 1, 2) == [["a"], ["b", "c"], ["d", "e"], ["f"]]
+    assert in_waves(list("abc")) == [["a", "b", "c"]]
 
 
 @pytest.fixture
@@ -187,19 +188,70 @@ def test_a_stack_cannot_be_in_a_rollout_twice(ups):
         rollout([stacks("a"), stacks("a")])
 
 
-@pytest.mark.parametrize(
-    ("arguments", "name"),
-    [
-        ({"backend": ""}, "backend"),
-        ({"env": {"RETRIES": 3}}, "env"),
-        ({"gcp": {"impersonate_service_account": "a@b.c"}}, "gcp:impersonate_service_account"),
-    ],
-)
-def test_an_argument_that_would_be_passed_over_is_refused(arguments, name):
+EMPTY = {"clusters": {}}
+ONE = Stack("dev", EMPTY, env={"PATH": ""})
+CIRCULAR = {"clusters": {}}
+CIRCULAR["clusters"]["a"] = CIRCULAR
+SLIPS = [
+    ("stack", lambda: Stack(EMPTY, "dev")),
+    ("config", lambda: Stack("dev", [])),
+    ("config", lambda: Stack("dev", "Pulumi.dev.yaml")),
+    ("config", lambda: Stack("dev", {**EMPTY, "steady-gke:clusters": {"a": {}}})),
+    ("config.clusters.a.zones", lambda: Stack("dev", {"clusters": {"a": {"zones": {"europe-west4-a"}}}})),
+    ("config.clusters.a.clusters", lambda: Stack("dev", CIRCULAR)),
+    ("project", lambda: Stack("dev", EMPTY, project=None)),
+    ("backend", lambda: Stack("dev", EMPTY, backend="")),
+    ("backend", lambda: Stack("dev", EMPTY, backend={"url": "gs://state"})),
+    ("secrets_provider", lambda: Stack("dev", EMPTY, secrets_provider=True)),
+    ("env", lambda: Stack("dev", EMPTY, env={"RETRIES": 3})),
+    ("env", lambda: Stack("dev", EMPTY, env=["A=b"])),
+    ("gcp", lambda: Stack("dev", EMPTY, gcp="key.json")),
+    ("gcp.credentials", lambda: Stack("dev", EMPTY, gcp={"credentials": object()})),
+    ("gcp:impersonate_service_account", lambda: Stack("dev", EMPTY, gcp={"impersonate_service_account": "a@b.c"})),
+    ("base_dir", lambda: Stack("dev", EMPTY, base_dir=None)),
+    ("folder", lambda: Stack.in_folder(["infra"], "dev")),
+    ("env", lambda: Stack.in_folder(REPOSITORY, "dev", env={"A": None})),
+    ("allow_disruptive", lambda: ONE.up(allow_disruptive="false")),
+    ("on_event", lambda: ONE.up(on_event=lambda stack, event: None)),
+    ("on_event", lambda: ONE.preview(on_event=[])),
+    ("stop", lambda: ONE.refresh(stop=threading.Event)),
+    ("stop", lambda: ONE.destroy(stop=True)),
+    ("stacks", lambda: in_waves(ONE, 1)),
+    ("stacks", lambda: in_waves({"dev": ONE})),
+    ("sizes", lambda: in_waves([ONE], [1, 5])),
+    ("sizes", lambda: in_waves([ONE], 0)),
+    ("waves", lambda: rollout(ONE)),
+    ("waves", lambda: rollout([ONE])),
+    ("waves", lambda: rollout(["dev"])),
+    ("waves", lambda: rollout([["dev"]])),
+    ("waves", lambda: rollout([in_waves([ONE])])),
+    ("concurrency", lambda: rollout([[ONE]], concurrency="5")),
+    ("concurrency", lambda: rollout([[ONE]], concurrency=0)),
+    ("preview", lambda: rollout([[ONE]], preview="")),
+    ("allow_disruptive", lambda: rollout([[ONE]], allow_disruptive="no")),
+    ("on_event", lambda: rollout([[ONE]], on_event=[].append)),
+    ("stop", lambda: rollout([[ONE]], stop=lambda: False)),
+]
+
+
+@pytest.mark.parametrize(("name", "call"), SLIPS)
+def test_a_wrong_argument_is_named_before_the_engine_is_looked_for(name, call):
     with pytest.raises(automation.InvalidInput) as caught:
-        Stack("dev", {"clusters": {}}, **arguments)
-    assert caught.value.inputs == (name,)
+        call()
+    assert caught.value.inputs[0].startswith(name)
 
 
-def test_a_key_file_may_be_a_path(tmp_path):
-    assert Stack("dev", {"clusters": {}}, gcp={"credentials": tmp_path / "key.json"}).validate().clusters == ()
+def test_paths_and_a_stack_files_prefixes_are_taken(tmp_path):
+    (tmp_path / "shop.tfvars.json").write_text(json.dumps(LEAN))
+    config = {"steady-gke:clusters": {"shop": {"tfvars": tmp_path / "shop.tfvars.json"}}}
+    stack = Stack("dev", config, gcp={"gcp:credentials": tmp_path / "key.json"}, env={"HOME": tmp_path})
+    assert stack.validate().clusters == ("shop",)
+
+
+def test_a_stack_keeps_the_config_that_it_was_given():
+    config, made = {"defaults": LEAN, "clusters": {}}, []
+    for name in "ab":
+        config["clusters"].clear()
+        config["clusters"][name] = {}
+        made.append(Stack(name, config))
+    assert [stack.validate().clusters for stack in made] == [("a",), ("b",)]

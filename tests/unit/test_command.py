@@ -13,7 +13,7 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
-from steady_gke.automation import Outcome, Progress
+from steady_gke.automation import Outcome, Progress, Stack
 from steady_gke.cli import main
 from steady_gke.cli.fleet_table import FleetTable
 from support.project import BASE, REPOSITORY
@@ -101,6 +101,15 @@ def test_a_mistake_exits_with_2_and_is_named(run, arguments, words):
 def test_outside_a_project(run, tmp_path, command):
     (tmp_path / "Pulumi.yaml").unlink()
     assert "not in a Pulumi project" in json.loads(run(command, "--json").stdout)["error"]["summary"]
+
+
+def test_ctrl_c_exits_with_130_and_is_still_json(run, monkeypatch):
+    def interrupted(_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Stack, "status", interrupted)
+    result = run("status", "-s", "dev", "--json")
+    assert (result.exit_code, json.loads(result.stdout)["error"]["type"]) == (130, "Interrupted")
 
 
 def test_help_loads_neither_pulumi_nor_the_inputs():

@@ -15,17 +15,21 @@ from steady_gke.automation.errors import (
     Refused,
     StackError,
 )
+from steady_gke.automation.locks import Lock
 from steady_gke.automation.parts import Part
 from steady_gke.automation.plain import to_json
 from steady_gke.automation.recovery import Recovery, Repair
 from steady_gke.automation.rollouts import Outcome, Rollout, in_waves, rollout
+from steady_gke.automation.sources import Validation
 from steady_gke.automation.stack import Stack
 from steady_gke.automation.status import ClusterStatus, Status
 from steady_gke.automation.workspace import environment
+from steady_gke.errors import Diagnosis, Kind, Problem
 
 __all__ = [
     "BadCredentials",
     "ClusterStatus",
+    "Diagnosis",
     "Difference",
     "Disruption",
     "Disruptive",
@@ -34,12 +38,15 @@ __all__ = [
     "Event",
     "Interrupted",
     "InvalidInput",
+    "Kind",
+    "Lock",
     "Locked",
     "Message",
     "NameTaken",
     "NotReady",
     "Outcome",
     "Part",
+    "Problem",
     "Progress",
     "Protected",
     "Recovery",
@@ -51,6 +58,7 @@ __all__ = [
     "StackError",
     "Status",
     "Step",
+    "Validation",
     "environment",
     "in_waves",
     "rollout",

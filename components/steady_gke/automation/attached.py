@@ -42,8 +42,9 @@ def membership(google: Google, state: State, claim: Resource) -> Part:
 
 def mesh(google: Google, state: State, claim: Resource) -> Part:
     hub = Hub(reading(google, "mesh"), claim.cluster, claim.inputs["fleet"])
-    family, since = state.siblings(claim), ""
-    if claim.inputs.get("management") == AUTOMATIC:
+    family = state.siblings(claim)
+    automatic = claim.inputs.get("management") == AUTOMATIC
+    if automatic:
         member = hub.run.read(hub.membership)
         setting = hub.run.read(lambda: hub.setting(member)) if member else None
         found = setting is not None and setting.management == AUTOMATIC
@@ -54,7 +55,7 @@ def mesh(google: Google, state: State, claim: Resource) -> Part:
         revision = read_inside(hub.run, claim, paths[0]) if paths else None
         found, health = revision is not None, mesh_health.of_revision(revision or {})
         since = dig(revision, "metadata.creationTimestamp", "")
-    last = "Mesh" if claim.inputs.get("management") == AUTOMATIC else "RevisionReady"
+    last = "Mesh" if automatic else "RevisionReady"
     if not found and any(each.kind == last for each in family):
         return Part("mesh", "missing", "it has been taken out since the last `up`", next_step=_RESTORE)
     if found and health.ready:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
-from steady_gke.automation.project import Project
+from steady_gke.automation.project import Project, short_name
 from steady_gke.automation.workspace import Workspace
 
 
@@ -30,7 +30,7 @@ def locks_of(workspace: Workspace) -> tuple[Lock, ...] | None:
     if not url.startswith("file://"):
         return None
     root = workspace.folder / Path(unquote(url.removeprefix("file://").partition("?")[0])).expanduser()
-    stack = workspace.stack.rpartition("/")[2]
+    stack = short_name(workspace.stack)
     places = (f"organization/{Project.find(workspace.folder).name}/{stack}", stack)
     files = [file for place in places for file in (root / ".pulumi/locks" / place).glob("*.json")]
     return tuple(filter(None, map(_read, files)))

@@ -13,6 +13,15 @@ from steady_gke.data import Json
 from steady_gke.inputs.stack_file import ENDINGS
 
 
+def short_name(stack: str) -> str:
+    """Without the organization and the project."""
+    return stack.rpartition("/")[2]
+
+
+def pulumi_home(env: Mapping[str, str]) -> Path:
+    return Path(env.get("PULUMI_HOME") or Path.home() / ".pulumi")
+
+
 @dataclass(frozen=True)
 class Project:
     file: Path
@@ -49,16 +58,21 @@ class Project:
         files = sorted(file for ending in ENDINGS for file in folder.glob(f"Pulumi.*{ending}"))
         return {file.stem.removeprefix("Pulumi."): file for file in files}
 
+    def stack_file(self, stack: str) -> Path:
+        files, name = self.stack_files(), short_name(stack)
+        if name not in files:
+            raise invalid("stack", f"{self.folder} has no Pulumi.{name}.yaml. It has: {', '.join(files) or 'none'}.")
+        return files[name]
+
     def selected_stack(self, env: Mapping[str, str]) -> str | None:
         """As far as the CLI's own note of it can be read."""
-        home = Path(env.get("PULUMI_HOME") or Path.home() / ".pulumi")
         digest = hashlib.sha1(bytes(self.file), usedforsecurity=False).hexdigest()
         try:
-            noted = json.loads((home / "workspaces" / f"{self.name}-{digest}-workspace.json").read_bytes())
+            noted = json.loads((pulumi_home(env) / f"workspaces/{self.name}-{digest}-workspace.json").read_bytes())
         except (OSError, ValueError):
             noted = {}
         # A current CLI notes one for each backend.
         by_backend, backend = noted.get("stacks") or {}, env.get("PULUMI_BACKEND_URL")
         fitting = [name for url, name in by_backend.items() if backend in (None, url)]
         name = env.get("PULUMI_STACK") or (fitting[0] if len(fitting) == 1 else noted.get("stack"))
-        return name.rpartition("/")[2] if name else None
+        return short_name(name) if name else None

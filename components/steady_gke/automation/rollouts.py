@@ -2,12 +2,13 @@
 
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal, TypeVar
 
+from steady_gke.automation.arguments import check, check_on_event
 from steady_gke.automation.changes import Disruption, Event, Result
 from steady_gke.automation.errors import Interrupted, StackError, invalid
 from steady_gke.automation.stack import Stack
@@ -55,8 +56,9 @@ class Rollout:
 
 def in_waves(stacks: Iterable[T], *sizes: int) -> list[list[T]]:
     """Waves of these sizes. The last size repeats; without any there is one wave."""
-    if any(size < 1 for size in sizes):
-        raise invalid("sizes", "a wave needs at least one stack.")
+    check(sizes=sizes)
+    if not _is_series(stacks):
+        raise invalid("stacks", "needs a list of stacks.")
     rest, waves = list(stacks), list[list[T]]()
     while rest:
         size = sizes[min(len(waves), len(sizes) - 1)] if sizes else len(rest)
@@ -66,7 +68,7 @@ def in_waves(stacks: Iterable[T], *sizes: int) -> list[list[T]]:
 
 
 def rollout(
-    waves: Iterable[Sequence[Stack]],
+    waves: Iterable[Iterable[Stack]],
     *,
     concurrency: int = 4,
     preview: bool = False,
@@ -79,12 +81,9 @@ def rollout(
     Every config is checked first. After a failure no stack starts, and those that run go on to their end. With
     `preview`, nothing changes and every stack is previewed. `on_event` is never called by two threads at once.
     """
-    planned = [list(wave) for wave in waves]
-    names = Counter(stack.name for wave in planned for stack in wave)
-    if repeated := [name for name, count in names.items() if count > 1]:
-        raise invalid("waves", f"name {', '.join(repeated)} more than once.")
-    if concurrency < 1:
-        raise invalid("concurrency", "must be 1 or more.")
+    check(concurrency=concurrency, preview=preview, allow_disruptive=allow_disruptive, stop=stop)
+    check_on_event(on_event, "stack", "event")
+    planned = _read_waves(waves)
     fleet = _Fleet(planned, on_event, stop or threading.Event(), halts=not preview)
     fleet.validate()
     if preview:
@@ -93,6 +92,26 @@ def rollout(
         for wave in planned:
             fleet.run(wave, partial(Stack.up, allow_disruptive=allow_disruptive), concurrency)
     return Rollout(tuple(fleet.outcomes.values()))
+
+
+def _is_series(value: object) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | Mapping)
+
+
+def _read_waves(waves: Iterable[Iterable[Stack]]) -> list[list[Stack]]:
+    def listed(value: Iterable[T]) -> list[T]:
+        if not _is_series(value):
+            raise invalid("waves", "needs lists of stacks: [[a, b]] runs them side by side, and [[a], [b]] in turn.")
+        return list(value)
+
+    planned = [listed(wave) for wave in listed(waves)]
+    stacks = [stack for wave in planned for stack in wave]
+    if odd := [each for each in stacks if not isinstance(each, Stack)]:
+        kind = f"{type(odd[0]).__module__}.{type(odd[0]).__name__}".removeprefix("builtins.")
+        raise invalid("waves", f"hold a {kind}. Make each stack with steady-gke's Stack(...) or Stack.in_folder(...).")
+    if repeated := [name for name, count in Counter(stack.name for stack in stacks).items() if count > 1]:
+        raise invalid("waves", f"name {', '.join(repeated)} more than once.")
+    return planned
 
 
 class _Fleet:
@@ -141,7 +160,7 @@ class _Fleet:
             raise
 
     def _fail(self, stack: Stack, error: StackError) -> None:
-        self._halted = self._halts
+        self._halted |= self._halts
         self._record(replace(self.outcomes[stack.name], state="failed", error=error))
 
     def _record(self, outcome: Outcome) -> None:

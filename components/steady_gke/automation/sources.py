@@ -1,22 +1,23 @@
 """Where a stack's config comes from: a project's folder, or Python data."""
 
 import json
+import os
 import re
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import yaml
 
 from steady_gke import inputs
-from steady_gke.automation.errors import StackError, invalid
-from steady_gke.automation.project import Project
+from steady_gke.automation.errors import StackError
+from steady_gke.automation.project import Project, pulumi_home, short_name
 from steady_gke.automation.state import State
 from steady_gke.automation.workspace import Workspace, environment
 from steady_gke.clients.connection import connection_from_config
+from steady_gke.clients.secrets import VARIABLES
 from steady_gke.clients.settings import CREDENTIAL_KEYS
 from steady_gke.data import UNKNOWN, Json, dig
 from steady_gke.inputs.stack_keys import KEYS, NAMESPACE, config_in_effect, read_config
@@ -29,60 +30,54 @@ from steady_gke import stack
 
 stack.declare({"clusters": json.loads(Path("clusters.json").read_text())}, Path.cwd())
 """
+_MAY_NAME_A_FILE = (*VARIABLES, "PULUMI_CONFIG_PASSPHRASE_FILE", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE")
 
 
 @dataclass(frozen=True)
-class Checked:
+class Validation:
     """A config without errors."""
 
     clusters: tuple[str, ...]
     warnings: tuple[str, ...]
 
     @classmethod
-    def of(cls, raws: Mapping[str, Json]) -> "Checked":
+    def of(cls, raws: Mapping[str, Json]) -> "Validation":
         read = inputs.read_clusters(raws)
         return cls(tuple(read), tuple(str(warning) for settings in read.values() for warning in settings.warnings))
 
 
-def check_stack_file(project: Project, stack: str) -> Checked:
+def check_stack_file(project: Project, stack: str, file: Path | None = None) -> Validation:
     """Needs neither the engine nor credentials. A secret counts as a value that is not known yet."""
-    files = project.stack_files()
-    file = files.get(stack.rpartition("/")[2])
-    if file is None:
-        raise invalid("stack", f"{project.folder} has no Pulumi.{stack}.yaml. It has: {', '.join(files) or 'none'}.")
-    values = config_in_effect(project.name, project.file, file)
+    values = config_in_effect(project.name, project.file, file or project.stack_file(stack))
     connection_from_config(lambda key: _as_text(values.get(f"gcp:{key}")), stack)
     prefix = f"{NAMESPACE}:"
     ours = {key.removeprefix(prefix): value for key, value in values.items() if key.startswith(prefix)}
     if UNKNOWN in (ours.get(key) for key in KEYS):
-        return Checked((), ("Not checked: a whole key is one secret, which only the engine can read.",))
-    return Checked.of(read_config(ours, project.folder))
+        return Validation((), ("Not checked: a whole key is one secret, which only the engine can read.",))
+    return Validation.of(read_config(ours, project.folder))
 
 
 def _as_text(value: object) -> str | None:
     if value is None or value == UNKNOWN:
         return None
-    return str(value) if isinstance(value, str | Path) else json.dumps(value, default=_plain)
+    return str(value) if isinstance(value, str) else json.dumps(value, default=str)
 
 
 @dataclass(frozen=True)
 class InFolder:
     workspace: Workspace
 
-    def check(self) -> Checked | None:
+    def check(self) -> Validation | None:
         """None if the stack does not list clusters in its own file: the program may be the user's."""
         project = Project.find(self.workspace.folder)
-        file = project.stack_files().get(self.workspace.stack.rpartition("/")[2])
+        file = project.stack_files().get(short_name(self.workspace.stack))
         if file is None or f"{NAMESPACE}:clusters" not in config_in_effect(project.name, project.file, file):
             return None
-        return check_stack_file(project, self.workspace.stack)
+        return check_stack_file(project, self.workspace.stack, file)
 
     @contextmanager
     def open(self, *, to_run_program: bool) -> Iterator[tuple[Workspace, State]]:
-        if (
-            to_run_program
-            and self.workspace.stack.rpartition("/")[2] in Project.find(self.workspace.folder).stack_files()
-        ):
+        if to_run_program and short_name(self.workspace.stack) in Project.find(self.workspace.folder).stack_files():
             yield self.workspace, self.workspace.export_if_exists() or _create(self.workspace)
         else:
             yield self.workspace, self.workspace.export()
@@ -105,48 +100,40 @@ class FromData:
     """Each call gets a project folder of its own, so calls share nothing but the backend."""
 
     stack: str
-    config: Mapping[str, Any]
+    config: Json
     project: str
     base_dir: Path
-    gcp: Mapping[str, Any] = field(default_factory=dict)
-    env: Mapping[str, str] = field(default_factory=dict)
-    secrets_provider: str | None = None
+    gcp: Json
+    env: Mapping[str, str]
+    secrets_provider: str | None
 
-    def check(self) -> Checked:
+    def check(self) -> Validation:
         connection_from_config(lambda key: _as_text(self.gcp.get(key)), self.stack)
-        return Checked.of(self._clusters())
+        return Validation.of(read_config(self.config, self.base_dir))
 
     @contextmanager
     def open(self, *, to_run_program: bool) -> Iterator[tuple[Workspace, State]]:
         with tempfile.TemporaryDirectory(prefix="steady-gke-") as folder:
-            workspace = Workspace(Path(folder).resolve(), self.stack, environment(self.env))
+            workspace = Workspace(Path(folder).resolve(), self.stack, _from_anywhere(environment(self.env)))
             (workspace.folder / "Pulumi.yaml").write_text(yaml.safe_dump({"name": self.project, "runtime": "python"}))
             if to_run_program:
                 (workspace.folder / "__main__.py").write_text(_PROGRAM)
-                (workspace.folder / "clusters.json").write_text(json.dumps(self._clusters(), default=_plain))
+                (workspace.folder / "clusters.json").write_text(json.dumps(read_config(self.config, self.base_dir)))
                 state = workspace.export_if_exists() or _create(workspace, self.secrets_provider)
             else:
                 state = workspace.export()
             self._write_stack_file(workspace, state)
             yield workspace, state
 
-    def _clusters(self) -> dict[str, Json]:
-        if not isinstance(self.config, Mapping):
-            raise invalid("config", "needs a dict with the key `clusters`, and `defaults` if you like.")
-        return read_config(self.config, self.base_dir)
-
     def _write_stack_file(self, workspace: Workspace, state: State) -> None:
-        file = workspace.folder / f"Pulumi.{self.stack.rpartition('/')[2]}.yaml"
+        file = workspace.folder / f"Pulumi.{short_name(self.stack)}.yaml"
         settings = yaml.safe_load(file.read_text()) if file.exists() else None
         plain = {f"gcp:{key}": _as_text(value) for key, value in self.gcp.items() if key not in CREDENTIAL_KEYS}
         config = {key: value for key, value in plain.items() if value is not None}
         file.write_text(yaml.safe_dump((settings or self._encryption(state)) | {"config": config}))
         for key in CREDENTIAL_KEYS:
             if value := _as_text(self.gcp.get(key)):
-                # The path of a key file must still lead there from the temporary folder.
-                is_path = key == "credentials" and not value.lstrip("\ufeff \r\n").startswith("{")
-                text = str(self.base_dir / Path(value).expanduser()) if is_path else value
-                workspace.pulumi("config", "set", "--secret", f"gcp:{key}", input=text)
+                workspace.pulumi("config", "set", "--secret", f"gcp:{key}", input=_anchored(value, self.base_dir))
 
     def _encryption(self, state: State) -> Json:
         """Without the stack's own, the CLI would start a new key, and fall back to a passphrase."""
@@ -157,14 +144,29 @@ class FromData:
         return {"secretsprovider": self.secrets_provider} if self.secrets_provider else {}
 
 
-def _plain(value: object) -> object:
-    if isinstance(value, Mapping):
-        return dict(value)
-    raise invalid("config", f"holds a {type(value).__name__}. Use only dicts, lists, text, numbers and booleans.")
+def _from_anywhere(env: dict[str, str]) -> dict[str, str]:
+    """The engine runs in a temporary folder, where a relative backend would be deleted with the state in it."""
+    anchored = {name: _anchored(env[name], Path()) for name in _MAY_NAME_A_FILE if name in env}
+    backend = env.get("PULUMI_BACKEND_URL") or _logged_in_to(env)
+    return env | anchored | ({"PULUMI_BACKEND_URL": backend_url(backend)} if backend.startswith("file://") else {})
+
+
+def _anchored(value: str, start: Path) -> str:
+    """The whole path, if the value names a file. It may be the secret itself."""
+    path = os.path.join(start, os.path.expanduser(value.strip()))
+    return os.path.abspath(path) if os.path.isfile(path) else value
+
+
+def _logged_in_to(env: Mapping[str, str]) -> str:
+    folder = Path(env.get("PULUMI_CREDENTIALS_PATH") or pulumi_home(env))
+    try:
+        return str(json.loads((folder / "credentials.json").read_bytes()).get("current", ""))
+    except (OSError, ValueError):
+        return ""
 
 
 def backend_url(backend: str | Path) -> str:
-    """A folder is made absolute, because the engine runs elsewhere."""
+    """A folder is made absolute."""
     if isinstance(backend, str) and re.match(r"(?!file:)\w+://", backend):
         return backend
     path, mark, query = str(backend).removeprefix("file://").partition("?")

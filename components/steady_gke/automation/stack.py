@@ -1,6 +1,5 @@
 """One Pulumi stack, driven from Python."""
 
-import re
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -9,13 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from steady_gke.automation import drift, recovery, status
+from steady_gke.automation.arguments import check, check_on_event, check_project_name, check_stack_name, plain_copy
 from steady_gke.automation.changes import OnEvent, Result
 from steady_gke.automation.errors import Disruptive, Protected, invalid, typed_errors
-from steady_gke.automation.sources import Checked, FromData, InFolder, backend_url
+from steady_gke.automation.sources import FromData, InFolder, Validation, backend_url
 from steady_gke.automation.state import State
-from steady_gke.automation.workspace import Workspace, check_stack_name
+from steady_gke.automation.workspace import Workspace
 from steady_gke.data import Json
 from steady_gke.errors import Diagnosis, Kind
+from steady_gke.inputs.stack_keys import NAMESPACE
 
 # Pulumi's default is four for each core, but these steps only wait.
 _PARALLEL = "--parallel=1024"
@@ -25,9 +26,9 @@ _AT_ONCE = ("--yes", "--skip-preview", _PARALLEL)
 class Stack:
     """A stack whose config is Python data: `{"defaults": {...}, "clusters": {...}}`, as in a stack file.
 
-    It holds no state of its own, so any number of calls and threads may use it. Every failure is a `StackError`.
-    `gcp` has the `gcp:` config keys without their prefix, `env` adds to the environment, and `base_dir` is where
-    the paths in the config start. Without `backend`, Pulumi uses the one that you are logged in to.
+    It keeps a copy of the config and no state, so any number of calls and threads may use it. Every failure is a
+    `StackError`. `gcp` has the `gcp:` config keys, `env` adds to the environment, and `base_dir` is where the paths
+    in the config start. Without `backend`, Pulumi uses the one that you are logged in to.
     """
 
     def __init__(
@@ -42,20 +43,16 @@ class Stack:
         env: Mapping[str, str] | None = None,
         base_dir: Path | str = ".",
     ) -> None:
-        if not re.fullmatch(r"[\w.-]{1,100}", project, re.ASCII):
-            raise invalid("project", f"{project!r} is not a project's name. Use letters, digits, -, _ and dots.")
-        if backend == "":
-            raise invalid("backend", "is empty. Give a URL or a folder, or None for the one you are logged in to.")
-        if odd := [key for key, value in (env or {}).items() if not isinstance(value, str)]:
-            raise invalid("env", f"needs text as the value of {odd[0]}.")
+        self.name = check_stack_name(name)
+        check_project_name(project)
+        check(config=config, backend=backend, secrets_provider=secrets_provider, gcp=gcp, env=env, base_dir=base_dir)
         variables = {**(env or {}), **({"PULUMI_BACKEND_URL": backend_url(backend)} if backend else {})}
-        keys = {key.removeprefix("gcp:"): value for key, value in (gcp or {}).items()}
+        ours, keys = _short_keys(config, NAMESPACE, "config"), _short_keys(gcp or {}, "gcp", "gcp")
         if strays := [key for key in keys if "_" in key]:
             # Passing over impersonate_service_account would run as somebody else.
             raise invalid(f"gcp:{strays[0]}", "is not a key. They are in camelCase, such as billingProject.")
-        self.name = check_stack_name(name)
         self._source: FromData | InFolder = FromData(
-            name, config, project, Path(base_dir).absolute(), keys, variables, secrets_provider
+            name, ours, project, Path(base_dir).absolute(), keys, variables, secrets_provider
         )
 
     @classmethod
@@ -71,13 +68,14 @@ class Stack:
     def __repr__(self) -> str:
         return f"Stack({self.name!r})"
 
-    def validate(self) -> Checked | None:
+    def validate(self) -> Validation | None:
         """Checks the config without the engine or credentials. None if a program of the user's holds the inputs."""
         with typed_errors():
             return self._source.check()
 
     def preview(self, *, on_event: OnEvent | None = None, stop: threading.Event | None = None) -> Result:
         """What `up` would do. A stack that does not exist yet is created, empty."""
+        _check_run(on_event, stop)
         with self._open(to_run_program=True) as (workspace, _):
             return Result.of(self.name, workspace.run("preview", _PARALLEL, on_event=on_event, stop=stop))
 
@@ -88,6 +86,8 @@ class Stack:
 
         Nobody reads a preview here, so one that deletes, replaces or rolls anything raises `Disruptive` unless allowed.
         """
+        check(allow_disruptive=allow_disruptive)
+        _check_run(on_event, stop)
         with self._open(to_run_program=True) as (workspace, state):
             # Only a preview refuses to delete what is protected before anything else has been deleted.
             if state.protected or (state.resources and not allow_disruptive):
@@ -99,11 +99,13 @@ class Stack:
 
     def refresh(self, *, on_event: OnEvent | None = None, stop: threading.Event | None = None) -> Result:
         """Records what is live, so that the next `up` repairs drift."""
+        _check_run(on_event, stop)
         with self._open() as (workspace, _):
             return Result.of(self.name, workspace.run("refresh", *_AT_ONCE, on_event=on_event, stop=stop))
 
     def destroy(self, *, on_event: OnEvent | None = None, stop: threading.Event | None = None) -> Result:
         """Deletes everything, or nothing if anything is protected. The empty stack stays."""
+        _check_run(on_event, stop)
         with self._open() as (workspace, state):
             if state.protected:
                 raise _protected(self.name, state)
@@ -136,6 +138,19 @@ class Stack:
                 self._source.check()
             with self._source.open(to_run_program=to_run_program) as opened:
                 yield opened
+
+
+def _short_keys(values: Mapping[str, Any], namespace: str, argument: str) -> Json:
+    """A key may have its prefix, as in a stack file."""
+    short = {key.removeprefix(f"{namespace}:"): value for key, value in plain_copy(values, argument).items()}
+    if len(short) < len(values):
+        raise invalid(argument, f"has a key both with and without `{namespace}:`. Keep one.")
+    return short
+
+
+def _check_run(on_event: object, stop: object) -> None:
+    check(stop=stop)
+    check_on_event(on_event, "event")
 
 
 def _disruptive(planned: Result) -> Disruptive:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import signal
 import subprocess
@@ -16,6 +15,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO
 
+from steady_gke.automation.arguments import check, check_stack_name, plain_copy
 from steady_gke.automation.changes import Event, Message, OnEvent, read_event
 from steady_gke.automation.errors import EngineError, Interrupted, StackError, from_engine, invalid
 from steady_gke.automation.project import Project
@@ -28,18 +28,13 @@ from steady_gke.errors import Diagnosis, Kind
 _POLL_SECONDS = 0.2
 # A terminal's Ctrl-C reaches the CLI as well, and a second one would kill its providers. So we first wait for it.
 _SIGNAL_SECONDS = 3.0
-_NAME = r"\w[\w.-]{0,99}"
-
-
-def check_stack_name(name: object) -> str:
-    if not isinstance(name, str) or not re.fullmatch(rf"({_NAME}/){{0,2}}{_NAME}", name, re.ASCII):
-        raise invalid("stack", f"{name!r} is not a stack's name. Use up to 100 letters, digits, -, _ and dots.")
-    return name
 
 
 def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
     """Pulumi's providers inherit no interpreter, and the Kubernetes plugin looks for `steady-gke` on the PATH."""
-    env = {"PULUMI_PYTHON_CMD": sys.executable, "PULUMI_SKIP_UPDATE_CHECK": "true", **os.environ, **(extra or {})}
+    check(env=extra)
+    env = {"PULUMI_PYTHON_CMD": sys.executable, "PULUMI_SKIP_UPDATE_CHECK": "true", **os.environ}
+    env |= plain_copy(extra or {}, "env")
     return env | {"PATH": os.pathsep.join([env.get("PATH", os.defpath), sysconfig.get_path("scripts")])}
 
 
@@ -54,6 +49,7 @@ class Workspace:
         cls, folder: Path | str | None = None, stack: str | None = None, env: Mapping[str, str] | None = None
     ) -> "Workspace":
         """The project that holds `folder`, by default the current one, with its selected stack unless one is named."""
+        check(folder=folder)
         found = cls(Project.find(folder).folder, "" if stack is None else check_stack_name(stack), environment(env))
         if found.stack:
             return found

@@ -1,6 +1,6 @@
 """The `steady-gke` command."""
 
-import importlib.util
+import importlib
 
 import click
 
@@ -10,10 +10,10 @@ _COMMANDS = ("validate", "status", "drift", "recover", "rollout", "migrate", "sa
 
 class _LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [name for name in _COMMANDS if importlib.util.find_spec(f"{__name__}.{name}")]
+        return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.list_commands(ctx):
+        if cmd_name not in _COMMANDS:
             return None
         command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
         return command

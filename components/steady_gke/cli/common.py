@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from steady_gke.errors import Failure, Kind
+from steady_gke.errors import Diagnosis, Failure, Kind
 
 
 class Exit(IntEnum):
@@ -22,6 +22,7 @@ class Exit(IntEnum):
 
 
 _EXITS = {Kind.INVALID_INPUT: Exit.INVALID, Kind.LOCKED: Exit.LOCKED, Kind.INTERRUPTED: Exit.INTERRUPTED}
+_CTRL_C = Diagnosis(Kind.INTERRUPTED, "The command was stopped with Ctrl-C.", rerun_helps=True)
 
 stack_option = click.option("--stack", "-s", metavar="NAME", help="The stack.  [default: the selected one]")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object, also for an error.")
@@ -51,12 +52,10 @@ def reporting(as_json: bool) -> Iterator[None]:
 
     try:
         yield
-    except Failure as failure:
+    except (Failure, KeyboardInterrupt) as ending:
+        error = as_stack_error(ending if isinstance(ending, Failure) else Failure(_CTRL_C))
         if as_json:
-            print_json({"error": as_stack_error(failure)})
+            print_json({"error": error})
         else:
-            click.echo(str(as_stack_error(failure)), err=True)
-        sys.exit(exit_code(failure))
-    except KeyboardInterrupt:
-        click.echo("Interrupted.", err=True)
-        sys.exit(Exit.INTERRUPTED)
+            click.echo(str(error), err=True)
+        sys.exit(exit_code(error))

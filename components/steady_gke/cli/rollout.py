@@ -74,17 +74,16 @@ def _plan(
 ) -> "list[list[Stack]]":
     from steady_gke.automation import Stack, in_waves
     from steady_gke.automation.errors import invalid
-    from steady_gke.automation.project import Project
+    from steady_gke.automation.project import Project, short_name
 
     first = [[name.strip() for name in wave.split(",")] for wave in waves]
     if not (names or every or first):
         return [[Stack.in_folder(folder)]]
-    files = Project.find(folder).stack_files()
-    placed = [*names, *(name for wave in first for name in wave)]
-    if unknown := [name for name in placed if name.rpartition("/")[2] not in files]:
-        raise invalid("stack", f"there is no Pulumi.{unknown[0]}.yaml. The stacks are: {', '.join(files) or 'none'}.")
-    named = {name.rpartition("/")[2] for name in placed}
-    planned = first + in_waves(names + [name for name in files if every and name not in named], *sizes)
+    project, placed = Project.find(folder), [*names, *(name for wave in first for name in wave)]
+    for name in placed:
+        project.stack_file(name)
+    others = [name for name in project.stack_files() if name not in map(short_name, placed)] if every else []
+    planned = first + in_waves(names + others, *sizes)
     if not planned:
         raise invalid("--all", "finds no Pulumi.<stack>.yaml.")
     return [[Stack.in_folder(folder, name) for name in wave] for wave in planned]

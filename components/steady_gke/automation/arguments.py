@@ -1,0 +1,101 @@
+"""The checks of what a caller passes. They come before any work, so that a slip never shows halfway through a run."""
+
+import inspect
+import os
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from steady_gke.automation.errors import invalid
+from steady_gke.inputs.reader import MAX_DEPTH
+
+_NAME = r"\w[\w.-]{0,99}"
+_Rule = tuple[Callable[[Any], object], str]
+
+
+def _is_path(value: object) -> bool:
+    return isinstance(value, str | os.PathLike)
+
+
+def _has_text_keys(value: object) -> bool:
+    return isinstance(value, Mapping) and all(isinstance(key, str) for key in value)
+
+
+def _is_count(value: object) -> bool:
+    return type(value) is int and value > 0
+
+
+# Any text is true, "false" too.
+_SWITCH: _Rule = (lambda value: isinstance(value, bool), "True or False")
+_RULES: dict[str, _Rule] = {
+    "config": (_has_text_keys, "a dict with the key `clusters`, and `defaults` if you like"),
+    "backend": (
+        lambda value: value is None or (_is_path(value) and value != ""),
+        "a URL or a folder, or None for the one you are logged in to",
+    ),
+    "secrets_provider": (lambda value: isinstance(value, str | None), "text, such as gcpkms://..."),
+    "gcp": (lambda value: value is None or _has_text_keys(value), "a dict of `gcp:` keys and their values"),
+    "env": (
+        lambda value: value is None or (_has_text_keys(value) and all(map(_is_path, value.values()))),
+        "a dict of variables, with text as each value",
+    ),
+    "base_dir": (_is_path, "the path of a folder"),
+    "folder": (lambda value: value is None or _is_path(value), "the path of a folder"),
+    "allow_disruptive": _SWITCH,
+    "preview": _SWITCH,
+    "stop": (
+        lambda value: value is None or (hasattr(value, "is_set") and not isinstance(value, type)),
+        "a threading.Event()",
+    ),
+    "concurrency": (_is_count, "a whole number, 1 or more"),
+    "sizes": (lambda value: all(map(_is_count, value)), "whole numbers of 1 or more, as in in_waves(stacks, 1, 5)"),
+}
+
+
+def check(**arguments: object) -> None:
+    for name, value in arguments.items():
+        fits, wanted = _RULES[name]
+        if not fits(value):
+            raise invalid(name, f"needs {wanted}.")
+
+
+def check_on_event(on_event: Any, *parameters: str) -> None:
+    if on_event is None:
+        return
+    try:
+        inspect.signature(on_event).bind(*parameters)
+    except ValueError:
+        pass  # Some built-ins, such as print, do not tell theirs.
+    except TypeError:
+        raise invalid("on_event", f"needs a function that takes ({', '.join(parameters)}).") from None
+
+
+def check_stack_name(name: object) -> str:
+    if not isinstance(name, str) or not re.fullmatch(rf"({_NAME}/){{0,2}}{_NAME}", name, re.ASCII):
+        raise invalid("stack", f"{_shown(name)} is not a stack's name. Use up to 100 letters, digits, -, _ and dots.")
+    return name
+
+
+def check_project_name(name: object) -> None:
+    if not isinstance(name, str) or not re.fullmatch(r"[\w.-]{1,100}", name, re.ASCII):
+        raise invalid("project", f"{_shown(name)} is not a project's name. Use letters, digits, -, _ and dots.")
+
+
+def _shown(name: object) -> str:
+    """A config in the wrong place may hold secrets."""
+    return repr(name) if isinstance(name, str | None) else f"The {type(name).__name__}"
+
+
+def plain_copy(value: Any, path: str, depth: int = 0) -> Any:
+    """As JSON can hold it. A loop that edits one dict for each of its stacks must not change the earlier ones."""
+    if depth > 2 * MAX_DEPTH:
+        raise invalid(path, "is nested too deeply, or holds itself.")
+    if isinstance(value, Mapping):
+        return {key: plain_copy(item, f"{path}.{key}", depth + 1) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain_copy(item, f"{path}[{at}]", depth + 1) for at, item in enumerate(value)]
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, str | int | float | None):
+        return value
+    raise invalid(path, f"is of the type {type(value).__name__}. Use only dicts, lists, text, numbers and booleans.")
