@@ -15,10 +15,17 @@ from steady_gke.errors import InvalidInput
 @click.command()
 @stack_option
 @click.option("--all", "every", is_flag=True, help="Check every stack file. The default if no stack is selected.")
+@click.option(
+    "--config-file",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Check this file in place of Pulumi.<stack>.yaml, as for Pulumi's flag of that name.",
+)
 @click.option("--schema", is_flag=True, help="Print the JSON Schema of a stack file, for editors, and check nothing.")
 @folder_option
 @json_option
-def command(stack: str | None, every: bool, schema: bool, folder: Path | None, as_json: bool) -> None:
+def command(
+    stack: str | None, every: bool, config_file: Path | None, schema: bool, folder: Path | None, as_json: bool
+) -> None:
     """Check a stack's config, with no credentials and no engine.
 
     Lists every problem at once. Exits with 0 if the config is valid, and 2 if it is not.
@@ -30,26 +37,21 @@ def command(stack: str | None, every: bool, schema: bool, folder: Path | None, a
     from steady_gke.inputs import json_schema
 
     def check(project: Project, name: str) -> Json:
+        report: Json = {"stack": name, "valid": False, "clusters": (), "problems": (), "warnings": ()}
         try:
-            checked = check_stack_file(project, name)
+            checked = check_stack_file(project, name, config_file)
         except (InvalidInput, Refusal) as error:
-            return {"stack": name, "valid": False, "clusters": (), "problems": error.problems, "warnings": ()}
-        return {
-            "stack": name,
-            "valid": True,
-            "clusters": checked.clusters,
-            "problems": (),
-            "warnings": checked.warnings,
-        }
+            return report | {"problems": error.problems}
+        return report | {"valid": True, "clusters": checked.clusters, "warnings": checked.warnings}
 
     if schema:
         click.echo(json.dumps(json_schema(), indent=1))
         return
-    if stack and every:
-        raise click.UsageError("Give --stack or --all, not both.")
+    if every and (stack or config_file):
+        raise click.UsageError(f"Give {'--stack' if stack else '--config-file'} or --all, not both.")
     with reporting(as_json):
         project = Project.find(folder)
-        one = None if every else stack or project.selected_stack(os.environ)
+        one = None if every else stack or (config_file and str(config_file)) or project.selected_stack(os.environ)
         reports = [check(project, name) for name in ([one] if one else project.stack_files())]
         if not reports:
             raise invalid(str(project.folder), "has no Pulumi.<stack>.yaml to check.")
