@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import json
 import os
 import statistics
 import tempfile
@@ -15,27 +16,37 @@ from support.project import BASE, Project
 ACCOUNT = "nodes@acme-demo.iam.gserviceaccount.com"
 PLAIN = BASE | {"create_service_account": False, "service_account": ACCOUNT}
 SMALL = {"node_pools": [{"name": "work", "max_count": 2}]}
-EMPTY_PROGRAM = """
+HOLLOW_PROGRAM = """
+import json
+import pulumi
 from pulumi import dynamic
 
 class Nothing(dynamic.ResourceProvider):
+    serialize_as_secret_always = False
     def create(self, props):
         return dynamic.CreateResult("id", props)
     def diff(self, id_, olds, news):
         return dynamic.DiffResult(False)
 
-class Empty(dynamic.Resource):
+class Hollow(dynamic.Resource):
     pass
 
-for number in range(%d):
-    Empty(Nothing(), str(number), {})
+made = {}
+for each in json.load(open("resources.json")):
+    after = [made[urn] for urn in each.get("dependencies", ()) if urn in made]
+    opts, name = pulumi.ResourceOptions(parent=made.get(each.get("parent")), depends_on=after), str(len(made))
+    if each["type"].startswith("pulumi-python:"):
+        each["inputs"].pop("__provider", None)
+        made[each["urn"]] = Hollow(Nothing(), name, each["inputs"], opts)
+    elif each["type"].startswith("steady-gke:"):
+        made[each["urn"]] = pulumi.ComponentResource(each["type"], name, None, opts)
 """
 
 
 @contextlib.contextmanager
 def project(speed=1, **world):
-    """In the user's own environment: none of the tests' economies."""
-    environ = {name: value for name, value in os.environ.items() if not name.startswith("PULUMI_")}
+    """With none of the tests' economies, and with Python's cache of compiled code, which containers often turn off."""
+    environ = {name: value for name, value in os.environ.items() if not name.startswith(("PULUMI_", "PYTHONDONT"))}
     with (
         tempfile.TemporaryDirectory() as root,
         Project(Path(root), environ, speed=speed, world={"service_accounts": [ACCOUNT], **world}) as opened,
@@ -68,15 +79,19 @@ def three_pools():
     yield "From an operation's end to the next write, s", max(removal - create - 20, max(pools) - removal - 5), 2, ""
 
 
-def no_op(rounds=5):
-    """One cluster with one pool has seven dynamic resources, and so has the smaller of the empty programs."""
+def no_op(rounds=7):
+    """A hollow copy has a stack's resources, inputs and dependencies, and a provider that does nothing: the floor."""
     with contextlib.ExitStack() as stack:
-        projects = few, many, one, ten = [stack.enter_context(project(speed=1000)) for _ in range(4)]
-        few.program(EMPTY_PROGRAM % 7)
-        many.program(EMPTY_PROGRAM % 70)
-        one.configure(fleet(1), PLAIN)
-        ten.configure(fleet(10), PLAIN)
-        for each in projects:
+        projects = [stack.enter_context(project(speed=1000)) for _ in range(5)]
+        one, ten, empty, hollow_one, hollow_ten = projects
+        for each, size in ((one, 1), (ten, 10)):
+            each.configure(fleet(size), PLAIN)
+            each.up("--parallel", "64")
+        # One cluster with one pool has seven dynamic resources.
+        seven = [{"urn": str(number), "type": "pulumi-python:dynamic", "inputs": {}} for number in range(7)]
+        for each, resources in ((empty, seven), (hollow_one, one.state()), (hollow_ten, ten.state())):
+            (each.path / "resources.json").write_text(json.dumps(resources))
+            each.program(HOLLOW_PROGRAM)
             each.up("--parallel", "64")
 
         def once(each):
@@ -85,10 +100,10 @@ def no_op(rounds=5):
             return timed(lambda: each.preview("--refresh", "--expect-no-changes")) - (time.process_time() - own)
 
         times = zip(*([once(each) for each in projects] for _ in range(rounds)), strict=True)
-        few, many, one, ten = map(statistics.median, times)
+        one, ten, empty, hollow_one, hollow_ten = map(statistics.median, times)
     title = "No-op `preview --refresh`"
-    yield f"{title}, 1 cluster over an empty program", one / few, 1.25, f"{one:.2f} / {few:.2f} s"
-    floor = f"70 empty resources over 7: {many:.2f} / {few:.2f} s"
+    yield f"{title}, 1 cluster over an empty program", one / empty, 1.25, f"{one:.2f} / {empty:.2f} s"
+    floor = f"hollow copies: {hollow_ten:.2f} / {hollow_one:.2f} s = {hollow_ten / hollow_one:.2f}"
     yield f"{title}, 10 clusters over 1", ten / one, 1.25, f"{ten:.2f} / {one:.2f} s; {floor}"
 
 
