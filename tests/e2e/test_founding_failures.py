@@ -89,7 +89,8 @@ class TestSparseResponse:
             project.cloud.add_fault("hold:service=container")
             run = project.start_up()
             run.until(lambda: project.cloud.holding)
-            project.cloud.control("edit", cluster="shop", patch={"conditions": [7]})
+            (cluster,) = project.cloud._model.state.clusters.values()
+            cluster.body["conditions"] = [7]
             project.cloud.release()
             results.append(run.wait(ok=False))
             project.cloud.control("edit", cluster="shop", patch={"conditions": None})

@@ -1,4 +1,4 @@
-"""The named faults, the controls, and keeping a cloud between runs."""
+"""The named faults, and keeping a cloud between runs."""
 
 import json
 
@@ -173,56 +173,14 @@ def test_a_stale_read_misses_a_new_cluster_and_a_slow_operation_lasts():
     assert caller.gke("GET", SHOP)["status"] == "PROVISIONING"
 
 
-def admin(caller, method, path, body=None):
-    response = caller.cloud.handle(caller.request(method, f"/sandbox/v1/{path}", body, token=""))
-    return response.status, response.body
-
-
 def test_the_nth_write_that_takes_effect_is_held():
     caller = Caller()
-    admin(caller, "POST", "faults", {"fault": "hold:write=2"})
+    caller.steer("POST", "faults", {"fault": "hold:write=2"})
     creates = [caller.request("POST", f"/container/v1/{REGION}/clusters", cluster_body(name)) for name in "aabc"]
     assert [caller.cloud.handle(request).held for request in creates] == [False, False, True, False]
-    assert admin(caller, "GET", "hold") == (200, {"holding": True})
-    admin(caller, "POST", "release")
+    assert caller.steer("GET", "hold") == (200, {"holding": True})
+    caller.steer("POST", "release")
     assert not caller.cloud.holding
-
-
-def test_controls_edit_the_cloud_over_http():
-    caller = running(resourceLabels={"env": "test"})
-    for name, arguments in {
-        "autoscale": {"pool": "work", "nodes": 7},
-        "auto-upgrade": {"version": "1.35.1-gke.1000"},
-        "edit": {"patch": {"resourceLabels": {"env": "oops"}}},
-        "delete": {"pool": "default-pool"},
-        "set-node-health": {"pool": "work", "ready": False, "count": 1},
-    }.items():
-        assert admin(caller, "POST", f"controls/{name}", {"cluster": "shop", **arguments}) == (200, {})
-    cluster = caller.gke("GET", SHOP)
-    (pool,) = cluster["nodePools"]
-    assert (pool["initialNodeCount"], pool["version"], len(caller.ready_nodes())) == (7, "1.35.1-gke.1000", 20)
-    assert cluster["resourceLabels"] == {"env": "oops"}
-    status, body = admin(caller, "POST", "controls/autoscale", {"cluster": "shop"})
-    assert (status, "'pool'" in body["error"]["message"]) == (400, True)
-
-
-@pytest.mark.parametrize(
-    ("options", "words"),
-    [
-        ({"faults": ["stokout"]}, "Did you mean stockout"),
-        ({"faults": ["stockout:zones=a"]}, "no setting 'zones=a'"),
-        ({"faults": ["stockout:times=-1"]}, "must be a number"),
-        ({"faults": ["stockout:on=node"]}, "one of any, cluster, pool"),
-        ({"faults": ["fail:path=("]}, "not a regular expression"),
-        ({"world": {"subnets": []}}, "subnets"),
-        ({"world": {"durations": {"CREATE": 1}}}, "CREATE is not one of"),
-        ({"world": {"versions": ["new"]}}, "versions"),
-        ({"world": {"subnetworks": [{"name": "a", "cidr": "big"}]}}, "cidr"),
-    ],
-)
-def test_bad_settings_are_named(options, words):
-    with pytest.raises(ValueError, match=words):
-        Cloud(lambda: 0, **options)
 
 
 @pytest.mark.parametrize("body", [b"{", b"\xff", b"[1]", b'{"cluster": {"nodePools": [null]}}'])

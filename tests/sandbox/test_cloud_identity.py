@@ -141,7 +141,7 @@ def test_sts_checks_a_real_control_planes_signature_issuer_and_audience():
 
 
 def test_services_and_permissions_follow_the_world():
-    caller = Caller(disabled_services=["gkehub.googleapis.com"], denied_permissions=["b"])
+    caller = Caller(disabled_services=["gkehub.googleapis.com"], denied_permissions=["iam.roles.get"])
     services, memberships = "projects/acme-demo/services", "projects/acme-demo/locations/-/memberships"
     names = [f"{services}/{name}.googleapis.com" for name in ("gkehub", "container")]
     states = caller.call("serviceusage", "GET", f"{services}:batchGet", names=names)["services"]
@@ -151,8 +151,11 @@ def test_services_and_permissions_follow_the_world():
     caller.call("serviceusage", "POST", f"{services}/mesh.googleapis.com:enable")
     assert caller.call("gkehub", "GET", memberships) == {}
     tested = caller.call(
-        "resourcemanager", "POST", "projects/acme-demo:testIamPermissions", {"permissions": ["a", "b"]}
+        "resourcemanager",
+        "POST",
+        "projects/acme-demo:testIamPermissions",
+        {"permissions": ["iam.roles.list", "iam.roles.get"]},
     )
-    assert tested == {"permissions": ["a"]}
+    assert tested == {"permissions": ["iam.roles.list"]}
     with pytest.raises(Refused, match=r"401.*missing required"):
         caller.call("resourcemanager", "GET", "projects/acme-demo", token="")

@@ -33,9 +33,7 @@ def test_a_drain_moves_pods_within_their_budget():
     first, second = (pod["metadata"]["name"] for pod in caller.kubernetes("GET", PODS)["items"])
     old_nodes = caller.ready_nodes()
     for node in old_nodes:
-        assert caller.kubernetes("PATCH", f"/api/v1/nodes/{node}", {"spec": {"unschedulable": True}})["spec"][
-            "unschedulable"
-        ]
+        caller.kubernetes("PATCH", f"/api/v1/nodes/{node}", {"spec": {"unschedulable": True}})
     caller.kubernetes("POST", f"{PODS}/{first}/eviction", {})
     caller.clock.sleep(600)
     with pytest.raises(Refused, match=r"429.*budget web needs 1 healthy pods and has 1"):
@@ -49,6 +47,18 @@ def test_a_drain_moves_pods_within_their_budget():
         caller.kubernetes("GET", "/api/v1/pods", fieldSelector=f"spec.nodeName={node}")["items"] for node in old_nodes
     ]
     assert (on_old_nodes, len(caller.kubernetes("GET", PODS)["items"])) == ([[], [], []], 2)
+
+
+@pytest.mark.parametrize(
+    ("tolerations", "placed"), [([], False), ([{"key": "gpu"}], True), ([{"operator": "Exists"}], True)]
+)
+def test_a_pod_must_tolerate_a_nodes_taints(tolerations, placed):
+    caller = running()
+    caller.add_pool("gpu", config={"labels": {"a": "b"}, "taints": [{"key": "gpu", "effect": "NO_SCHEDULE"}]})
+    caller.clock.sleep(10)
+    spec = {"nodeSelector": {"a": "b"}, "tolerations": tolerations}
+    caller.kubernetes("POST", PODS, {"metadata": {"name": "p"}, "spec": spec})
+    assert ("nodeName" in caller.kubernetes("GET", f"{PODS}/p")["spec"]) == placed
 
 
 def test_objects_are_kept_patched_and_deleted():

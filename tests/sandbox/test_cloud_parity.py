@@ -7,12 +7,11 @@ import pytest
 
 from steady_gke.sandbox.cloud.discovery import request_problems, response_problems
 from support.cloud_caller import REGION, SHOP, Caller
+from support.parity_requests import FOLDER, Case
 
-TESTS = Path(__file__).parents[1]
-PARITY = TESTS / "data" / "parity"
-RECORDED = TESTS.parents[1] / "shared" / "recorded"
-CASES = sorted(path.parent.name for path in PARITY.glob("*/requests.json"))
-DAY_TWO = [case for case in CASES if (PARITY / case / "before.tfvars.json").exists()]
+RECORDED = Path(__file__).parents[3] / "shared" / "recorded"
+CASES = sorted(path.parent.name for path in FOLDER.glob("*/requests.json"))
+DAY_TWO = [case for case in CASES if (FOLDER / case / "before.tfvars.json").exists()]
 TOPICS = """
     anonymousAuthenticationConfig autopilot autoscaling binaryAuthorization clusterTelemetry databaseEncryption
     defaultMaxPodsConstraint enterpriseConfig legacyAbac loggingConfig loggingService masterAuthorizedNetworksConfig
@@ -23,7 +22,7 @@ TOPICS = """
 
 def load(case, name):
     # Where Google has an address, the server that Terraform was recorded against had a name.
-    return json.loads((PARITY / case / name).read_text().replace("public.gke.invalid", "203.0.113.1"))
+    return json.loads((FOLDER / case / name).read_text().replace("public.gke.invalid", "203.0.113.1"))
 
 
 def replay(caller, request):
@@ -64,7 +63,7 @@ def test_every_case_is_there():
 
 @pytest.mark.parametrize("case", ["three-pools", "private-firewalls"])
 def test_live_resources_can_be_seeded(case):
-    live = load(case, "live.json")
+    live = Case(case).live()
     caller = Caller(**load(case, "world.json"), live=live)
     ((path, recorded),) = live["clusters"].items()
     served = caller.gke("GET", path)

@@ -64,6 +64,8 @@ def test_a_new_subnet_can_hold_a_cluster_and_holds_its_network():
     assert (operation["status"], finished["status"]) == ("RUNNING", "DONE")
     with pytest.raises(Refused, match=r"409.*alreadyExists"):
         caller.call("compute", "POST", SUBNETS, body)
+    with pytest.raises(Refused, match=r"400.*resource\.name"):
+        caller.call("compute", "POST", SUBNETS, body | {"name": "a/b"})
     with pytest.raises(Refused, match="resourceInUseByAnotherResource"):
         caller.call("compute", "DELETE", network)
     assert "error" not in caller.create(ipAllocationPolicy={})

@@ -5,15 +5,15 @@ import json
 import os
 import signal
 import sys
-import time
 
 import pytest
 from click.testing import CliRunner
 
 from steady_gke.cli import main
+from steady_gke.sandbox import toolchain
 from steady_gke.sandbox.cloud import FAULTS
 from steady_gke.sandbox.supervisor import process_table
-from support.project import PATIENCE, Run
+from support.project import Run, eventually
 
 CALL = """
 import json, os, sys, urllib.request
@@ -44,13 +44,6 @@ def sandbox(tmp_path):
         run.kill(everything=True)
 
 
-def wait_until_gone(pid):
-    deadline = time.monotonic() + PATIENCE / 2
-    while pid in process_table():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
 def test_the_exit_code_passes_through_and_the_users_credentials_do_not(sandbox):
     real = dict.fromkeys(("GOOGLE_APPLICATION_CREDENTIALS", "KUBECONFIG", "https_proxy", "PULUMI_BACKEND_URL"), "mine")
     script = "import json, os; print(json.dumps(dict(os.environ))); exit(7)"
@@ -66,7 +59,7 @@ def test_a_killed_sandbox_keeps_its_writes_and_ends_what_its_command_started(san
     )
     first.wait_for("pid")
     first.process.kill()
-    wait_until_gone(int(first.text.split()[1]))
+    eventually(lambda: int(first.text.split()[1]) not in process_table())
     assert "robot-one" in sandbox(LIST_ACCOUNTS).wait(ok=True)
     (request,) = map(json.loads, (tmp_path / "box/requests.jsonl").read_text().splitlines())
     assert (request["method"], request["service"], request["status"]) == ("POST", "iam", 200)
@@ -75,7 +68,8 @@ def test_a_killed_sandbox_keeps_its_writes_and_ends_what_its_command_started(san
 def test_a_second_run_joins_the_first_which_waits_for_it(sandbox):
     first = sandbox(MAKE_ACCOUNT + STAY)
     first.wait_for("pid")
-    assert "another --speed" in sandbox("", "--speed", "5").wait(ok=False)
+    for option, value in (("--fault", "quota"), ("--kubernetes", "real")):
+        assert f"another {option}." in sandbox("", option, value).wait(ok=False)
     second = sandbox(f"{LIST_ACCOUNTS}; {STAY}")
     second.wait_for("robot-one")
     first.process.terminate()
@@ -108,17 +102,58 @@ exit(40 + len(heard))
         (["--fault", "stokout"], "Did you mean stockout?"),
         (["--speed", "0"], "speed must be above 0"),
         (["--speed", "nan"], "speed must be above 0"),
-        (["--world", "list.yaml"], "must hold a mapping"),
         (["--dir", "."], "would write to its bin"),
     ],
 )
 def test_bad_options_are_explained(tmp_path, monkeypatch, options, words):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "bin").mkdir()
-    (tmp_path / "list.yaml").write_text("[1]")
     result = CliRunner().invoke(main, ["sandbox", "run", "--kubernetes", "light", *options, "--", "true"])
     assert result.exit_code == 2
     assert words in result.output
+
+
+def run_in_world(folder, content, *options):
+    (folder / "world").write_bytes(content)
+    return CliRunner().invoke(main, ["sandbox", "run", "--world", str(folder / "world"), *options, "--", "true"])
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"\xef\xbb\xbfquotas:\r\n  CPUS: 24\r\n",
+        "quotas: {CPUS: '24'}".encode("utf-16"),
+        b'\xef\xbb\xbf{\r\n\t"quotas": {"CPUS": 2.4e1}\r\n}',
+    ],
+)
+def test_a_world_is_read_as_people_save_it(tmp_path, content):
+    assert run_in_world(tmp_path, content, "--kubernetes", "light", "--dir", str(tmp_path / "box")).exit_code == 0
+    assert json.loads((tmp_path / "box/cloud.json").read_text())["cloud"]["world"]["quotas"] == {"CPUS": 24}
+
+
+ALIASES = f"a0: &a0 [{'x' * 999}]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (b"[1]", "must hold a mapping"),
+        (b"quotas: {", "neither YAML nor JSON"),
+        (b"groups: [caf\xe9]", "neither YAML nor JSON"),
+        (b"groups: [2026-13-45]", "neither YAML nor JSON"),
+        (b"groups: []\ngroups: []", "line 2 repeats the key groups"),
+        (b"2026-01-01: 1", "The world is not valid"),
+        (b"groups: &a [*a]", "Circular"),
+        (b"quota: {CPUS: 1}", "Did you mean quotas?"),
+        pytest.param(b"[" * 900, "neither YAML nor JSON", id="deep"),
+        pytest.param(b"#" * (1 << 21), "larger than 1 MiB", id="large"),
+        pytest.param(ALIASES.encode(), "larger than 4 MiB", id="aliases"),
+    ],
+)
+def test_a_bad_world_is_refused_before_any_download(tmp_path, monkeypatch, content, words):
+    monkeypatch.setattr(toolchain, "install", lambda bundle: pytest.fail(f"installs {bundle.name}"))
+    result = run_in_world(tmp_path, content)
+    assert (result.exit_code, words in result.output) == (2, True)
 
 
 def test_a_command_that_does_not_exist_exits_as_in_a_shell(capfd):
@@ -127,7 +162,7 @@ def test_a_command_that_does_not_exist_exits_as_in_a_shell(capfd):
 
 
 def test_every_fault_is_listed():
-    lines = CliRunner().invoke(main, ["sandbox", "faults"]).output.splitlines()
+    lines = CliRunner().invoke(main, ["sandbox", "faults"]).output.partition("\n\n")[0].splitlines()
     assert [line.split()[0] for line in lines if not line.startswith(" ")] == list(FAULTS)
 
 
@@ -135,5 +170,5 @@ def test_a_missing_extra_is_named(monkeypatch):
     find_spec = importlib.util.find_spec
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None if name == "trustme" else find_spec(name))
     result = CliRunner().invoke(main, ["sandbox", "run", "--", "true"])
-    assert result.exit_code == 1
+    assert result.exit_code == 2
     assert "steady-gke[sandbox]" in result.output

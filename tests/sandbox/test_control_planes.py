@@ -6,7 +6,6 @@ import select
 import socket
 import ssl
 import subprocess
-import time
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
@@ -14,24 +13,16 @@ import jwt
 import pytest
 import requests
 
-from steady_gke.sandbox.machine import Sandbox
+from steady_gke.sandbox import Sandbox
 from steady_gke.sandbox.plugins.host import Refusal, Resource
 from steady_gke.sandbox.plugins.kubeconfig import Cluster
 from steady_gke.sandbox.plugins.kubernetes import Kubernetes
-from support.project import PATIENCE, call_kubernetes
+from support.project import call_kubernetes, eventually
 
 CLUSTERS = "projects/acme-demo/locations/europe-west4-a/clusters"
 SHOP = f"{CLUSTERS}/shop"
 POOL = "acme-demo.svc.id.goog"
 KUBE_DNS = "/api/v1/namespaces/kube-system/configmaps/kube-dns"
-
-
-def eventually(look):
-    deadline = time.monotonic() + PATIENCE
-    while not (found := look()):
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
-    return found
 
 
 def google(box, method, path, body=None):
@@ -183,10 +174,8 @@ def test_the_mesh_revision_stalls_and_heals_in_a_real_cluster(boxes):
     box.cloud.add_fault("mesh-stalled")
     for service in ("mesh", "gkehub"):
         google(box, "POST", f"serviceusage/v1/projects/acme-demo/services/{service}.googleapis.com:enable", {})
-    time.sleep(0.1)
     link = {"endpoint": {"gkeCluster": {"resourceLink": f"//container.googleapis.com/{SHOP}"}}}
     google(box, "POST", f"{hub}/memberships?membershipId=shop", link)
-    time.sleep(0.1)
     member = {"projects/acme-demo/locations/global/memberships/shop": {"mesh": {"management": "MANAGEMENT_AUTOMATIC"}}}
     google(box, "POST", f"{hub}/features?featureId=servicemesh", {"membershipSpecs": member})
 
@@ -241,6 +230,16 @@ def test_the_stand_in_plugin_refuses_what_exists_sees_drift_and_deletes(box, plu
     assert plugin.read(resource, state, inputs)[2] == config_map("own", {"key": "2"})
     plugin.delete(resource, state)
     assert plugin.read(resource, state, inputs) is None
+
+
+@pytest.mark.parametrize(
+    ("kind", "plural"), [("AuthorizationPolicy", "authorizationpolicies"), ("Gateway", "gateways"), ("Mesh", "meshes")]
+)
+@pytest.mark.parametrize("box", ["light"], indirect=True)
+def test_the_stand_in_plugin_finds_a_custom_resources_collection(box, plugin, kind, plural):
+    inputs = {"apiVersion": "example.com/v1", "kind": kind, "metadata": {"name": "it"}}
+    plugin.create(Resource(f"kubernetes:example.com/v1:{kind}", "it"), inputs, preview=False)
+    assert kubernetes(box, "GET", f"/apis/example.com/v1/namespaces/default/{plural}/it")[0] == 200
 
 
 def test_the_stand_in_plugin_goes_through_the_kubeconfigs_proxy(boxes):

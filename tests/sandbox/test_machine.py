@@ -1,19 +1,21 @@
-"""The clock, the cache, the lent salt and the HTTP server."""
+"""The clock, the cache, the lent salt, the folder and the HTTP server."""
 
 import http.client
 import json
+import os
+import subprocess
+import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 import yaml
 
-from steady_gke.sandbox import stacks, toolchain
+from steady_gke.sandbox import Sandbox, SandboxError, stacks, toolchain
 from steady_gke.sandbox.clock import Clock
 from steady_gke.sandbox.folder import FolderInUse
-from steady_gke.sandbox.machine import Sandbox
-from steady_gke.sandbox.problems import SandboxError
 
 
 def test_the_clock_runs_at_its_speed_unless_paused():
@@ -91,6 +93,60 @@ def test_a_folder_keeps_its_time_and_its_kind_and_has_one_sandbox(tmp_path):
         pass
 
 
+@pytest.mark.parametrize("content", ["{", "[]", '{"cloud": {}}'])
+def test_a_damaged_folder_is_explained(tmp_path, content):
+    (tmp_path / "sandbox.lock").touch()
+    (tmp_path / "cloud.json").write_text(content)
+    with pytest.raises(SandboxError, match=r"cloud\.json.*start afresh"), Sandbox(tmp_path):
+        pass
+
+
+def test_options_may_be_written_loosely():
+    with Sandbox(speed="5", faults="stockout", world={"groups": {"a@example.com"}}, kubernetes="light") as box:
+        assert ([fault.name for fault in box.cloud.faults], box.env["STEADY_GKE_SANDBOX_SPEED"]) == (
+            ["stockout"],
+            "5.0",
+        )
+    with pytest.raises(SandboxError, match=r"speed must be .* not 'fast'"):
+        Sandbox(speed="fast")
+
+
+@pytest.mark.parametrize("kept", [False, True])
+def test_no_temporary_file_stays_not_even_the_real_plugins(tmp_path, monkeypatch, kept):
+    plugin, temporary = tmp_path / "plugin", tmp_path / "tmp"
+    plugin.write_text("#!/bin/sh\nmktemp\n")
+    plugin.chmod(0o755)
+    temporary.mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(temporary))
+    environ = os.environ | {"STEADY_GKE_KUBERNETES_PLUGIN": str(plugin), "TMPDIR": str(temporary)}
+    with Sandbox(tmp_path / "box" if kept else None, environ=environ) as box:
+        (installed,) = box.directory.glob("pulumi-home/plugins/*/pulumi-resource-kubernetes")
+        made = Path(subprocess.check_output([installed], env=box.env, text=True).strip())
+        assert made.exists()
+    assert (made.exists(), list(temporary.iterdir())) == (False, [])
+
+
+@pytest.mark.sandbox(speed=7, faults=["quota"])
+class TestTheFixture:
+    @pytest.mark.sandbox(faults=["stockout"])
+    def test_each_option_comes_from_the_nearest_mark(self, steady_gke_sandbox):
+        assert [fault.name for fault in steady_gke_sandbox.cloud.faults] == ["stockout"]
+        assert os.environ["STEADY_GKE_SANDBOX_SPEED"] == "7.0"
+
+    @pytest.mark.parametrize(
+        ("mark", "words"),
+        [
+            (pytest.mark.sandbox("stockout"), "It got 'stockout'"),
+            (pytest.mark.sandbox(fault="stockout"), "takes the keywords speed, faults"),
+            (pytest.mark.sandbox(faults=["stokout"]), "Did you mean stockout"),
+        ],
+    )
+    def test_a_bad_mark_is_explained(self, request, mark, words):
+        request.node.add_marker(mark)
+        with pytest.raises(pytest.fail.Exception, match=words):
+            request.getfixturevalue("steady_gke_sandbox")
+
+
 @pytest.fixture
 def connection(steady_gke_sandbox):
     connection = http.client.HTTPConnection(steady_gke_sandbox.url.removeprefix("http://"))
@@ -103,6 +159,13 @@ def make_account(box, connection, name):
     chunks = iter([json.dumps({"accountId": name}).encode()])
     connection.request("POST", "/iam/v1/projects/acme-demo/serviceAccounts", chunks, headers)
     return json.load(connection.getresponse())
+
+
+def test_the_log_on_disk_misses_nothing_when_a_test_clears_the_one_in_memory(steady_gke_sandbox, connection):
+    for name in ("robot-one", "robot-two"):
+        make_account(steady_gke_sandbox, connection, name)
+        steady_gke_sandbox.cloud.log.clear()
+    assert len((steady_gke_sandbox.directory / "requests.jsonl").read_text().splitlines()) == 2
 
 
 @pytest.mark.sandbox(faults=["drop:nth=3"])

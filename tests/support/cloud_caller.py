@@ -54,6 +54,10 @@ class Caller:
             raise Refused(response)
         return response.body
 
+    def steer(self, method, path, body=None):
+        response = self.cloud.handle(self.request(method, f"/sandbox/v1/{path}", body, token=""))
+        return response.status, response.body
+
     def finish(self, operation):
         path = operation["selfLink"].split("/", 4)[4]
         while operation["status"] != "DONE":

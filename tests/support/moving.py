@@ -17,7 +17,7 @@ RECORDED = ("three-pools", "private-firewalls")
 
 def world_of(name):
     case = Case(name)
-    return {**case.file("world.json"), "live": case.file("live.json")}
+    return {**case.file("world.json"), "live": case.live()}
 
 
 def state_path(name):

@@ -19,6 +19,11 @@ class Case:
     def file(self, name):
         return json.loads((FOLDER / self.name / name).read_text())
 
+    def live(self):
+        """What existed once Terraform had run, less the notes of the server that it was recorded against."""
+        recorded = self.file("live.json")
+        return {key: recorded[key] for key in ("clusters", "compute", "accounts", "policies", "identity_pools")}
+
     def raw(self):
         """The case's inputs, with Terraform's random suffix and zones written down."""
         raw = {**inputs.load_tfvars(FOLDER / self.name / "inputs.tfvars.json")}

@@ -18,17 +18,13 @@ from pathlib import Path
 
 import yaml
 
-from steady_gke.sandbox import environment, stacks
-from steady_gke.sandbox.machine import Sandbox
+from steady_gke.sandbox import Sandbox, environment, stacks
 from steady_gke.sandbox.supervisor import process_table
 from support.place import PLACE
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 STACK = "dev"
-BASE = {
-    **PLACE,
-    "deletion_protection": False,
-}
+BASE = {**PLACE, "deletion_protection": False}
 # Only a hang should ever reach this, even on a crowded machine.
 PATIENCE = 600
 
@@ -65,6 +61,14 @@ def thrifty_environment(folder):
         "NO_COLOR": "1",
         "GOGC": "400",
     }
+
+
+def eventually(look):
+    deadline = time.monotonic() + PATIENCE
+    while not (found := look()):
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+    return found
 
 
 def _empty(file):

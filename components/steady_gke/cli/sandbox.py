@@ -2,12 +2,13 @@
 
 import sys
 import textwrap
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
 
-from steady_gke.sandbox import extra
-from steady_gke.sandbox.problems import SandboxError
+from steady_gke.sandbox import SandboxError, extra
 
 
 @click.group("sandbox")
@@ -55,41 +56,37 @@ def run(
     steady-gke sandbox run --dir .sandbox --fault stockout -- pulumi up
     steady-gke sandbox run --dir .sandbox -- kubectl get nodes
     """
-    _require_extra()
-    from steady_gke.sandbox import session
+    with _explaining():
+        from steady_gke.sandbox import session, world_file
 
-    try:
         options = {
             "speed": speed,
             "faults": list(faults) or None,
-            "world": world and session.read_world(world),
+            "world": world and world_file.load(world),
             "kubernetes": kubernetes,
         }
         given = {name: value for name, value in options.items() if value is not None}
         sys.exit(session.run(arguments, directory, given))
-    except SandboxError as error:
-        click.echo(f"Error: {error}", err=True)
-        sys.exit(2)
 
 
 @command.command("faults")
 def list_faults() -> None:
     """List the faults, with their settings and defaults. Set them as in --fault NAME:KEY=VALUE,KEY=VALUE."""
-    _require_extra()
-    from steady_gke.sandbox.cloud import FAULTS
+    with _explaining():
+        from steady_gke.sandbox.cloud.faults import COMMON_SETTINGS, FAULTS
 
     for name, kind in FAULTS.items():
-        options = ", ".join(f"{key}={_choices(value)}" for key, value in kind.settings.items())
-        click.echo(click.style(name, bold=True) + (f"  ({options})" if options else ""))
+        click.echo(click.style(name, bold=True) + (f"  ({kind.usage})" if kind.usage else ""))
         click.echo(textwrap.indent(textwrap.fill(kind.description, 96), "    "))
+    click.echo("\n" + textwrap.fill(COMMON_SETTINGS, 100))
 
 
-def _choices(setting: str | float | tuple[str, ...]) -> str:
-    from steady_gke.sandbox.cloud.values import NEVER
-
-    return "|".join(setting) if isinstance(setting, tuple) else "never" if setting == NEVER else str(setting)
-
-
-def _require_extra() -> None:
-    if problem := extra.missing():
-        raise click.ClickException(problem)
+@contextmanager
+def _explaining() -> Iterator[None]:
+    """Around whatever needs the extra, which is why that is imported late."""
+    try:
+        extra.require()
+        yield
+    except SandboxError as error:
+        click.echo(f"Error: {error}", err=True)
+        sys.exit(2)

@@ -94,7 +94,9 @@ def furnish(folder: Folder, environ: Mapping[str, str], path: str, authority: by
         command = _exec(sys.executable, "-P", "-m", f"steady_gke.sandbox.plugins.{name}", version)
         # The real plugin reads a cluster's OpenAPI documents, which only a real control plane serves.
         if name == "kubernetes" and real_kubernetes and (real := kubernetes_plugin(environ)):
-            command = _exec(str(real))
+            # It copies each kubeconfig to a temporary file, and never removes that.
+            folder.scratch.mkdir(exist_ok=True)
+            command = f"export TMPDIR={shlex.quote(str(folder.scratch))}; {_exec(str(real))}"
         _script(folder.pulumi_home / "plugins" / f"resource-{name}-v{version}" / f"pulumi-resource-{name}", command)
 
 

@@ -2,11 +2,12 @@
 
 import importlib.util
 
+from steady_gke.sandbox.problems import SandboxError
+
 _MODULES = ("cryptography", "googleapiclient", "jwt", "pydantic", "rattler", "trustme")
 
 
-def missing() -> str | None:
-    """What to tell the user, if it is not."""
+def require() -> None:
     if absent := [name for name in _MODULES if not importlib.util.find_spec(name)]:
-        return f"The sandbox lacks {', '.join(absent)}. Install its extra: pip install 'steady-gke[sandbox]'"
-    return None
+        fix = "Install its extra: pip install 'steady-gke[sandbox]'"
+        raise SandboxError(f"The sandbox lacks {', '.join(absent)}. {fix}")

@@ -27,6 +27,7 @@ class Folder:
         self.trust = path / "trust.pem"
         self.kubeconfig = path / "kubeconfig"
         self.programs = path / "bin"
+        self.scratch = path / "plugin-tmp"
         self.backend = path / "state"
         self.pulumi_home = path / "pulumi-home"
 

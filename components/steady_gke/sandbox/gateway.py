@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable
 
 from steady_gke.sandbox.cloud import Cloud, DropConnection, LogEntry, Request, Response
+from steady_gke.sandbox.cloud.kubernetes.api import is_write
 from steady_gke.sandbox.cloud.messages import Json
 from steady_gke.sandbox.folder import Folder, write_whole
 from steady_gke.sandbox.server import Reply
@@ -22,7 +23,6 @@ class Gateway:
         self._durable = durable
         self._lock = threading.RLock()
         self._closed = threading.Event()
-        self._logged = len(cloud.log)
         self._log = folder.requests.open("a")
 
     def google(self, request: Request, target: str) -> Reply:
@@ -34,13 +34,13 @@ class Gateway:
 
     def note(self, cluster_path: str, request: Request, status: int, principal: str) -> None:
         """Logs a request that a real control plane answered. Its body stays out, as it may hold a secret."""
-        write = request.method != "GET" and not request.path.endswith("/token") and not request.param("dryRun")
+        write = is_write(request)
         with self._lock:
             if not self._closed.is_set():
                 entry = LogEntry(self._now(), "kubernetes", request.method, request.path, write, status, status < 300)
                 entry.query, entry.principal, entry.cluster = dict(request.query), principal, cluster_path
                 self.cloud.log.append(entry)
-                self._record()
+                self._record([entry])
 
     def save(self) -> None:
         with self._lock:
@@ -60,22 +60,20 @@ class Gateway:
         with self._lock:
             if self._closed.is_set():
                 raise DropConnection
+            logged = len(self.cloud.log)
             try:
                 response = handle()
                 reply = Reply.of(response)
             finally:
                 # A write is on disk before its caller hears of it, so a kill of the sandbox loses none.
-                if (self._record() or changes) and self._durable:
+                self._record(entries := self.cloud.log[logged:])
+                if self._durable and (changes or any(entry.write for entry in entries)):
                     self.save()
         while response.held and self.cloud.holding:
             if self._closed.wait(0.05):
                 raise DropConnection
         return reply
 
-    def _record(self) -> bool:
-        """Appends the new requests to the log, and says whether any of them wrote."""
-        entries = self.cloud.log[self._logged :]
-        self._logged = len(self.cloud.log)
+    def _record(self, entries: list[LogEntry]) -> None:
         self._log.writelines(json.dumps(vars(entry)) + "\n" for entry in entries)
         self._log.flush()
-        return any(entry.write for entry in entries)

@@ -1,17 +1,17 @@
 """A running sandbox: the model of Google behind loopback sockets, and an environment that leads to it."""
 
 import json
-import math
 import os
+import shutil
 import tempfile
 import threading
 import time
 from collections.abc import Iterable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, Self
 
-from steady_gke.sandbox import environment, stacks
+from steady_gke.sandbox import environment, stacks, world_file
 from steady_gke.sandbox.clock import Clock
 from steady_gke.sandbox.cloud import Cloud
 from steady_gke.sandbox.folder import Folder, read_json, write_whole
@@ -33,6 +33,7 @@ class Sandbox:
     `environ` replaces os.environ as the user's environment. With `durable` off, the cloud is saved only at the end.
     """
 
+    clock: Clock
     cloud: Cloud
     directory: Path
     env: dict[str, str]
@@ -49,15 +50,13 @@ class Sandbox:
         environ: Mapping[str, str] | None = None,
         durable: bool = True,
     ) -> None:
-        if not (math.isfinite(speed) and 0 < speed <= FASTEST):
-            raise SandboxError(f"The speed must be above 0 and at most {FASTEST}, not {speed:g}.")
         if kubernetes not in (None, "real", "light"):
             raise SandboxError(f"kubernetes must be real or light, not {kubernetes!r}.")
         self._kept = directory
         self._durable = durable and directory is not None
-        self._speed = speed
-        self._faults = list(faults)
-        self._asked = {"world": json.loads(json.dumps(world, default=str)), "kubernetes": kubernetes}
+        self._speed = _read_speed(speed)
+        self._faults = [faults] if isinstance(faults, str) else list(faults or ())
+        self._asked = {"world": world_file.plain(world), "kubernetes": kubernetes}
         self._environ = dict(os.environ if environ is None else environ)
 
     def __enter__(self) -> Self:
@@ -77,10 +76,10 @@ class Sandbox:
         self.directory = folder.path
         cleanup.enter_context(folder.claim())
         cleanup.callback(stacks.take_back_salt, folder.path)
-        saved = read_json(folder.saved)
+        cleanup.callback(shutil.rmtree, folder.scratch, ignore_errors=True)
+        saved = _read_saved(folder)
         settings = self._settings(saved)
         real = settings["kubernetes"] == "real"
-        path = environment.search_path(self._environ, real_kubernetes=real)
 
         clock = self.clock = Clock(saved["cloud"]["time"] if saved else time.time(), self._speed)
         server = Server()
@@ -88,6 +87,7 @@ class Sandbox:
         planes = Planes(folder, server, clock, real=real)
         cleanup.callback(planes.stop)
         self.cloud = self._make_cloud(saved, clock, planes)
+        path = environment.search_path(self._environ, real_kubernetes=real)  # May download, so the checks come first.
         gateway = Gateway(self.cloud, clock.now, folder, settings, durable=self._durable)
         cleanup.callback(gateway.close)
         planes.serve(gateway)
@@ -124,6 +124,20 @@ class Sandbox:
             return Cloud(clock.now, world=self._asked["world"], faults=self._faults, control_planes=planes)
         except ValueError as error:
             raise SandboxError(str(error)) from None
+
+
+def _read_speed(given: Any) -> float:
+    with suppress(TypeError, ValueError):
+        if 0 < float(given) <= FASTEST:
+            return float(given)
+    raise SandboxError(f"The speed must be above 0 and at most {FASTEST}, not {given!r}.")
+
+
+def _read_saved(folder: Folder) -> Mapping[str, Any] | None:
+    match saved := read_json(folder.saved):
+        case None | {"world": _, "kubernetes": "real" | "light", "cloud": {"time": int() | float()}}:
+            return saved
+    raise SandboxError(f"{folder.saved} is not a saved cloud. Remove the sandbox's folder to start afresh.")
 
 
 def _keep_saving(gateway: Gateway, stopped: threading.Event) -> None:

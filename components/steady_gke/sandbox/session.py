@@ -8,15 +8,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from steady_gke.sandbox import environment
 from steady_gke.sandbox.folder import Folder, FolderInUse, read_json
 from steady_gke.sandbox.machine import Sandbox
 from steady_gke.sandbox.problems import SandboxError
 from steady_gke.sandbox.processes import run_command
-
-_LARGEST_WORLD = 1 << 20
 
 
 def run(command: Sequence[str], directory: Path | None, options: Mapping[str, Any]) -> int:
@@ -29,18 +25,6 @@ def run(command: Sequence[str], directory: Path | None, options: Mapping[str, An
             if (code := _join(command, Folder(directory), options)) is not None:
                 return code
         time.sleep(0.2)  # The other sandbox is starting or stopping.
-
-
-def read_world(file: Path) -> Any:
-    if file.stat().st_size > _LARGEST_WORLD:
-        raise SandboxError(f"--world: {file} is larger than 1 MiB.")
-    try:
-        world = yaml.safe_load(file.read_bytes())
-    except yaml.YAMLError as error:
-        raise SandboxError(f"--world: {file} is neither YAML nor JSON: {error}") from None
-    if not isinstance(world, dict | None):
-        raise SandboxError(f"--world: {file} must hold a mapping.")
-    return world
 
 
 def _host(command: Sequence[str], sandbox: Sandbox) -> int:
@@ -65,7 +49,7 @@ def _join(command: Sequence[str], folder: Folder, options: Mapping[str, Any]) ->
         for name, value in options.items():
             if value != running[name]:
                 raise SandboxError(
-                    f"A sandbox is running in {folder.path} with another --{name.removesuffix('s')}. "
+                    f"A sandbox is running in {folder.path} with another --{'fault' if name == 'faults' else name}. "
                     "Leave that option out to join it."
                 )
         print(f"sandbox: joining the one that is running in {folder.path}", file=sys.stderr)

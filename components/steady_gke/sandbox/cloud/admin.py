@@ -1,26 +1,39 @@
 """/sandbox/v1/: the model's own controls, for a caller in another process."""
 
 import dataclasses
+import json
 from typing import TYPE_CHECKING
 
 from steady_gke.sandbox.cloud import errors
+from steady_gke.sandbox.cloud.checking import Checked
 from steady_gke.sandbox.cloud.messages import Json, Request, Response
-from steady_gke.sandbox.cloud.routing import parse_body
 
 if TYPE_CHECKING:
     from steady_gke.sandbox.cloud.cloud import Cloud
 
 
+class _FaultBody(Checked):
+    fault: str
+
+
 def handle(cloud: "Cloud", request: Request, path: str) -> Response:
     try:
-        body = parse_body(request) or {}
-        if not isinstance(body, dict):
-            raise errors.invalid("The body must be a JSON object.")
-        return Response(200, _run(cloud, request.method, path, body))
-    except (ValueError, TypeError) as error:
+        return Response(200, _run(cloud, request.method, path, _body(request)))
+    except ValueError as error:
         return Response(400, errors.invalid(str(error)).body("sandbox"))
     except errors.Refusal as refusal:
         return Response(refusal.code, refusal.body("sandbox"))
+
+
+def _body(request: Request) -> Json:
+    """JSON, whatever its content type says: `curl -d` calls it a form."""
+    try:
+        body = json.loads(request.body or "{}")
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"The body must be a JSON object: {error}.") from None
+    if not isinstance(body, dict):
+        raise ValueError("The body must be a JSON object.")
+    return body
 
 
 def _run(cloud: "Cloud", method: str, path: str, body: Json) -> Json:
@@ -37,10 +50,8 @@ def _run(cloud: "Cloud", method: str, path: str, body: Json) -> Json:
             return {"faults": [dataclasses.asdict(fault) for fault in cloud.faults]}
         case "GET", "hold":
             return {"holding": cloud.holding}
-        case "POST", "tokens":
-            return {"token": cloud.issue_token(**body)}
         case "POST", "faults":
-            cloud.add_fault(str(body.get("fault", "")))
+            cloud.add_fault(_FaultBody.read(body, "The body").fault)
         case "DELETE", "faults":
             cloud.clear_faults()
         case "DELETE", "faults", name:
@@ -50,5 +61,5 @@ def _run(cloud: "Cloud", method: str, path: str, body: Json) -> Json:
         case "POST", "controls", name:
             cloud.control(name, **body)
         case _:
-            raise errors.not_found(f"The sandbox has no control {method} {path}.")
+            raise errors.not_found(f"The sandbox does not serve {method} {path}. docs/sandbox.md lists what it does.")
     return {}

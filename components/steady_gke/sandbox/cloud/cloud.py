@@ -227,9 +227,9 @@ class Cloud:
     ) -> Self:
         """`faults` replace the dumped ones, unless None. Data that is no dump raises ValueError."""
         dump = TypeAdapter(_Dump).validate_python(clone(dict(data)))
-        cloud = cls(now, world=dump.world, faults=faults or (), control_planes=control_planes)
+        cloud = cls(now, faults=faults or (), control_planes=control_planes)
         model = cloud._model
-        model.state, model.now, cloud.log = dump.state, dump.time, dump.log
+        model.world, model.state, model.now, cloud.log = read_world(dump.world), dump.state, dump.time, dump.log
         if faults is None:
             model.faults.active = dump.faults
         model.endpoints = {path: model.planes.open(path) for path in model.state.clusters}

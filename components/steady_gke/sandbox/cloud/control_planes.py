@@ -38,8 +38,6 @@ class ControlPlanes(Protocol):
 class View:
     """What GKE would have done inside a cluster by now, for a real control plane to mirror."""
 
-    uid: str
-    """Differs between two clusters that had the same name."""
     endpoints: Endpoints
     reachable: frozenset[str]
     """Which of `public`, `private` and `dns` accept connections."""

@@ -3,12 +3,13 @@
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import Field, NonNegativeInt, create_model
 
-from steady_gke.sandbox.cloud import errors, projects, seeding
-from steady_gke.sandbox.cloud.container import cluster_settings, clusters, machines, operations, pool_settings
+from steady_gke.sandbox.cloud import discovery, errors, projects, seeding
+from steady_gke.sandbox.cloud.checking import Api, Checked, ClusterPath, Email, Name, Version, unknown
+from steady_gke.sandbox.cloud.container import by_hand, clusters, machines, operations
 from steady_gke.sandbox.cloud.hub import memberships
 from steady_gke.sandbox.cloud.iam import accounts
 from steady_gke.sandbox.cloud.kubernetes import pods
@@ -16,8 +17,12 @@ from steady_gke.sandbox.cloud.kubernetes.store import Store
 from steady_gke.sandbox.cloud.messages import Json
 from steady_gke.sandbox.cloud.model import Model
 from steady_gke.sandbox.cloud.state import Cluster, Pool
-from steady_gke.sandbox.cloud.values import NEVER, clone, merge_patch, present, put
+from steady_gke.sandbox.cloud.values import NEVER, present, put
 from steady_gke.sandbox.cloud.world import Subnetwork, read_world
+
+_Count = Annotated[int, Field(ge=0, le=machines.MAX_PER_ZONE)]
+_Minutes = Annotated[float, Field(ge=0, le=10**9)]
+_ONLY_AT_THE_START = {"subnetworks": "add-subnetwork", "service_accounts": "add-account", "live": "add-cluster"}
 
 
 def find_cluster(model: Model, name_or_path: str) -> Cluster | None:
@@ -29,27 +34,22 @@ def find_cluster(model: Model, name_or_path: str) -> Cluster | None:
 
 def _cluster(model: Model, name: str) -> Cluster:
     if (cluster := find_cluster(model, name)) is None:
-        raise ValueError(f"There is no cluster {name}.")
+        raise unknown("cluster", name, [each.name for each in model.state.clusters.values()])
     return cluster
 
 
 def _pool(model: Model, cluster: str, name: str) -> Pool:
     if (pool := _cluster(model, cluster).pools.get(name)) is None:
-        raise ValueError(f"The cluster {cluster} has no pool {name}.")
+        raise unknown("pool", name, _cluster(model, cluster).pools)
     return pool
 
 
 def edit(model: Model, cluster: str, patch: Json, pool: str = "") -> None:
     """Applies a JSON merge patch to a cluster or a pool, at once and whether or not GKE would allow it."""
-    owner = _cluster(model, cluster)
-    target: Cluster | Pool = _pool(model, cluster, pool) if pool else owner
-    body = clone(merge_patch(target.body, {**patch, "etag": model.draw(32)}))
-    (pool_settings.settle if pool else cluster_settings.settle)(owner, body)
-    target.body = body
-    clusters.announce(model, owner)
+    by_hand.edit(model, _cluster(model, cluster), _pool(model, cluster, pool) if pool else None, patch)
 
 
-def auto_upgrade(model: Model, cluster: str, version: str, pools: bool = True) -> None:
+def auto_upgrade(model: Model, cluster: str, version: Version, pools: bool = True) -> None:
     """Moves the control plane, and the pools unless told not to, to a version."""
     owner = _cluster(model, cluster)
     owner.body["currentMasterVersion"] = version
@@ -58,28 +58,28 @@ def auto_upgrade(model: Model, cluster: str, version: str, pools: bool = True) -
     operations.start_own(model, owner, "UPGRADE_MASTER", 0)
 
 
-def autoscale(model: Model, cluster: str, pool: str, nodes: int | dict[str, int]) -> None:
-    """Sets the nodes per zone, as one number or by zone. GKE then reports that as the initial count."""
+def autoscale(model: Model, cluster: str, pool: str, nodes: _Count) -> None:
+    """Sets the nodes per zone. GKE then reports that as the initial count."""
     target = _pool(model, cluster, pool)
-    zones = target.body["locations"]
-    machines.resize(model, target, {zone: nodes if isinstance(nodes, int) else nodes.get(zone, 0) for zone in zones})
+    machines.resize(model, target, dict.fromkeys(target.body["locations"], nodes))
     machines.boot(model, target.nodes, model.now - model.world.duration("NODE_READY"))
     put(target.body, "initialNodeCount", target.size or None)
 
 
-def set_node_health(model: Model, cluster: str, pool: str, ready: bool, count: int | None = None) -> None:
+def set_node_health(model: Model, cluster: str, pool: str, ready: bool, count: NonNegativeInt | None = None) -> None:
     """Makes a pool's nodes, or its first `count`, Ready or not."""
     for node in _pool(model, cluster, pool).nodes[:count]:
         node.ready_at, node.sick_until = model.now if ready else NEVER, 0
 
 
 def start_operation(
-    model: Model, cluster: str, type: str = "UPGRADE_MASTER", minutes: float = 5, pool: str = ""
+    model: Model, cluster: str, type: str = "UPGRADE_MASTER", minutes: _Minutes = 5, pool: str = ""
 ) -> None:
     """Starts one of GKE's own operations, which changes nothing."""
     if type.startswith(("CREATE_", "DELETE_")):
         raise ValueError(f"{type} would change something. Use a request, or the control delete.")
-    operations.start_own(model, _cluster(model, cluster), type, minutes * 60, pool)
+    discovery.read_as("container", "Operation", {"operationType": type})
+    operations.start_own(model, _cluster(model, cluster), type, minutes * 60, pool and _pool(model, cluster, pool).name)
 
 
 def forget_operations(model: Model) -> None:
@@ -99,38 +99,40 @@ def delete(model: Model, cluster: str = "", pool: str = "", name: str = "") -> N
     elif name in state.memberships:
         memberships.remove(model, name)
     elif not (state.compute.pop(name, None) or state.features.pop(name, None)):
-        raise ValueError(f"There is nothing named {name!r}.")
+        raise ValueError(f"There is nothing named {name!r}. Give a `cluster`, or a `name` that the inventory lists.")
 
 
-def add_cluster(model: Model, path: str, body: Json) -> None:
+def add_cluster(model: Model, path: ClusterPath, body: Json) -> None:
     """Adds a running cluster, given as a read would give it."""
     if path in model.state.clusters:
         raise ValueError(f"{path} exists.")
-    clusters.restore(model, path, clone(body))
+    by_hand.add_cluster(model, path, body)
 
 
-def add_group(model: Model, email: str) -> None:
+def add_group(model: Model, email: Email) -> None:
     """Makes a security group exist, also under the fault missing-group."""
     model.state.groups.append(email)
 
 
-def add_account(model: Model, email: str) -> None:
+def add_account(model: Model, email: Email) -> None:
     """Makes a service account exist."""
     accounts.add(model, email, {})
 
 
-def add_subnetwork(model: Model, **fields: Any) -> None:
+def add_subnetwork(model: Model, /, **fields: Any) -> None:
     """Adds or replaces a subnetwork, given as in a world."""
-    seeding.add_subnetwork(model, Subnetwork(**fields))
+    seeding.add_subnetwork(model, Subnetwork.read(fields, "The subnetwork"))
 
 
-def set_service(model: Model, project: str, service: str, enabled: bool) -> None:
+def set_service(model: Model, project: Name, service: Api, enabled: bool) -> None:
     """Switches an API on or off."""
     projects.switch_service(model, project, service, enabled)
 
 
-def change_world(model: Model, **fields: Any) -> None:
+def change_world(model: Model, /, **fields: Any) -> None:
     """Replaces parts of the world: versions, quotas, denied_permissions, durations and the like."""
+    for key in fields.keys() & _ONLY_AT_THE_START.keys():
+        raise ValueError(f"{key} is read only when a cloud is made. Use the control {_ONLY_AT_THE_START[key]}.")
     model.world = read_world({**dict(model.world), **fields})
 
 
@@ -143,11 +145,11 @@ def expire_tokens(model: Model) -> None:
 def add_workload(
     model: Model,
     cluster: str,
-    name: str,
-    replicas: int = 2,
-    min_available: int | None = None,
+    name: Name,
+    replicas: _Count = 2,
+    min_available: _Count | None = None,
     node_selector: dict[str, str] | None = None,
-    namespace: str = "default",
+    namespace: Name = "default",
 ) -> None:
     """Adds a ReplicaSet's pods to the light Kubernetes API, and with `min_available` their disruption budget."""
     store, labels = Store(model, _cluster(model, cluster)), {"app": name}
@@ -198,22 +200,22 @@ CONTROLS = {control.__name__.replace("_", "-"): control for control in _ALL}
 
 
 @functools.cache
-def _reader(annotation: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(annotation)
+def _arguments_of(control: Callable[..., None]) -> type[Checked] | None:
+    """None for a control that checks its own."""
+    _, *parameters = inspect.signature(control).parameters.values()
+    if any(each.kind is each.VAR_KEYWORD for each in parameters):
+        return None
+    fields: Json = {
+        each.name: (each.annotation, ... if each.default is each.empty else each.default) for each in parameters
+    }
+    return create_model("Arguments", __base__=Checked, **fields)
 
 
 def run(model: Model, name: str, arguments: Json) -> None:
     if (control := CONTROLS.get(name.replace("_", "-"))) is None:
-        raise ValueError(f"There is no control named {name!r}. The controls are: {', '.join(CONTROLS)}.")
-    try:
-        inspect.signature(control).bind(model, **arguments)
-    except TypeError as error:
-        raise ValueError(f"The control {name} cannot run: {error}.") from None
-    for key in arguments.keys() & control.__annotations__.keys():
-        try:
-            arguments[key] = _reader(control.__annotations__[key]).validate_python(arguments[key])
-        except ValidationError as error:
-            raise ValueError(f"{key} of the control {name}: {error.errors()[0]['msg']}.") from None
+        raise unknown("control", name, CONTROLS)
+    if wanted := _arguments_of(control):
+        arguments = dict(wanted.read(arguments, f"The control {name}"))
     try:
         control(model, **arguments)
     except errors.Refusal as refusal:

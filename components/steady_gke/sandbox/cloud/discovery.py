@@ -196,6 +196,15 @@ def document(service: str, version: str) -> Document:
     return Document(service, version)
 
 
+def read_as(service: str, schema: str, value: Json) -> Json:
+    """A resource that a user wrote down. Keys that begin with `_` are not Google's. Raises ValueError."""
+    googles = {key: item for key, item in value.items() if not key.startswith("_")}
+    message, problems = document(service, VERSIONS[service][0]).decode(schema, googles)
+    if problems:
+        raise ValueError(f"It is not a {schema} of Google's API. {' '.join(problems)}")
+    return message
+
+
 def request_problems(service: str, verb: str, path: str, body: Any, *, version: str = "") -> list[str]:
     """Why Google would not parse this request. `path` is relative to the versioned base URL."""
     return _problems("request", service, version, verb, path, body)

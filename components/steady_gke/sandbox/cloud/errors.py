@@ -65,6 +65,11 @@ def not_found(message: str) -> Refusal:
     return Refusal(404, message)
 
 
+def missing(path: str) -> Refusal:
+    """In Compute's words."""
+    return not_found(f"The resource '{path}' was not found")
+
+
 def already_exists(message: str) -> Refusal:
     return Refusal(409, message, "ALREADY_EXISTS")
 

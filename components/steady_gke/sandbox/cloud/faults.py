@@ -1,14 +1,33 @@
 """The named faults. One is written `name`, or `name:key=value,key=value`."""
 
-import difflib
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
+from steady_gke.sandbox.cloud.checking import unknown
+from steady_gke.sandbox.cloud.discovery import VERSIONS
 from steady_gke.sandbox.cloud.values import NEVER
 
 Setting = str | float | tuple[str, ...]
 """Text, a number (or `never`), or a choice whose first member is the default."""
+COMMON_SETTINGS = (
+    "`cluster` is a cluster's name, `pool` the start of a pool's name, and `path` a regular expression. Empty means "
+    "any. A fault strikes `times` times (0: always), from the `nth` matching request on."
+)
+_SERVICES = (*VERSIONS, "oauth2", "kubernetes")
+_NUMBER = r"[0-9]{1,9}(\.[0-9]+)?", "a number"
+# A setting that nothing could match would make a rehearsal pass without its fault.
+_FORMATS = {
+    **dict.fromkeys(("times", "limit"), ("[0-9]{1,9}", "a whole number")),
+    **dict.fromkeys(("nth", "write"), ("[1-9][0-9]{0,8}", "a whole number from 1 on")),
+    **dict.fromkeys(("cluster", "pool"), ("[-a-z0-9]*", "a name of lower-case letters, digits and hyphens")),
+    "heal": (f"never|{_NUMBER[0]}", "a number or never"),
+    "method": ("(?i:GET|POST|PUT|PATCH|DELETE|)", "one of GET, POST, PUT, PATCH, DELETE"),
+    "rate": (r"0(\.[0-9]+)?|1(\.0+)?", "a number from 0 to 1"),
+    "service": ("|".join(("", *_SERVICES)), f"one of {', '.join(_SERVICES)}"),
+    "status": ("[45][0-9][0-9]", "an HTTP status from 400 to 599"),
+    "zone": ("([a-z]+-[a-z]+[0-9]+-[a-z])?", "a zone such as europe-west4-b"),
+}
 
 
 @dataclass(frozen=True)
@@ -20,18 +39,23 @@ class FaultKind:
     def defaults(self) -> dict[str, str | float]:
         return {key: value[0] if isinstance(value, tuple) else value for key, value in self.settings.items()}
 
+    @property
+    def usage(self) -> str:
+        def shown(value: Setting) -> str:
+            return "|".join(value) if isinstance(value, tuple) else "never" if value == NEVER else str(value)
+
+        return ", ".join(f"{key}={shown(value)}" for key, value in self.settings.items())
+
 
 def _kind(description: str, **settings: Setting) -> FaultKind:
     return FaultKind(description, settings)
 
 
 def _on_request(description: str, **settings: Setting) -> FaultKind:
-    """`path` is a regular expression. The fault strikes from the `nth` matching request on."""
     matching: dict[str, Setting] = {"service": "", "method": "", "path": "", "only": ("any", "writes", "reads")}
     return FaultKind(description, {**matching, "nth": 1, "times": 1, **settings})
 
 
-# `cluster` is a cluster's name, `pool` the start of a pool's name; empty means any. `times=0` means every time.
 FAULTS = {
     "missing-group": _kind(
         "No security group exists, and a create that names one answers 500.", lookup=("denied", "allowed")
@@ -116,18 +140,16 @@ class Fault:
 
 
 def parse_fault(spec: str) -> Fault:
-    name, _, rest = spec.strip().partition(":")
+    name, _, rest = (part.strip() for part in str(spec).partition(":"))
     if (kind := FAULTS.get(name)) is None:
-        close = difflib.get_close_matches(name, FAULTS, 1)
-        hint = f"Did you mean {close[0]}?" if close else f"The faults are: {', '.join(FAULTS)}."
-        raise ValueError(f"There is no fault named {name!r}. {hint}")
+        raise unknown("fault", name, FAULTS)
     settings = kind.defaults
     # A comma only separates when a key follows, so that messages and patterns can hold commas.
-    for pair in re.split(r",\s*(?=\w+=)", rest) if rest else ():
-        key, equals, value = pair.partition("=")
+    for pair in re.split(r",\s*(?=\w+\s*=)", rest) if rest else ():
+        key, equals, value = (part.strip() for part in pair.partition("="))
         if key not in settings or not equals:
             raise ValueError(f"The fault {name} has no setting {pair!r}. Write key=value, with: {', '.join(settings)}.")
-        settings[key] = _read_setting(f"{key} of the fault {name}", kind.settings[key], value)
+        settings[key] = _read_setting(name, key, value)
     try:
         re.compile(str(settings.get("path", "")))
     except re.error as error:
@@ -135,16 +157,15 @@ def parse_fault(spec: str) -> Fault:
     return Fault(name, settings)
 
 
-def _read_setting(what: str, setting: Setting, value: str) -> str | float:
-    if isinstance(setting, str) or (isinstance(setting, tuple) and value in setting):
-        return value
+def _read_setting(name: str, key: str, value: str) -> str | float:
+    setting = FAULTS[name].settings[key]
     if isinstance(setting, tuple):
-        raise ValueError(f"{what} must be one of {', '.join(setting)}, not {value!r}.")
-    if value == "never" and setting == NEVER:
-        return NEVER
-    if not re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", value):
-        raise ValueError(f"{what} must be a number, not {value!r}.")
-    return float(value)
+        pattern, wanted = "|".join(setting), f"one of {', '.join(setting)}"
+    else:
+        pattern, wanted = _FORMATS.get(key, ("(?s:.*)", "text") if isinstance(setting, str) else _NUMBER)
+    if not re.fullmatch(pattern, value):
+        raise ValueError(f"{key} of the fault {name} must be {wanted}, not {value!r}.")
+    return value if isinstance(setting, str | tuple) else NEVER if value == "never" else float(value)
 
 
 @dataclass

@@ -60,6 +60,12 @@ class Model:
         zones = self.world.zones_in(region_of(location))
         return location in zones or (bool(zones) and location == region_of(location))
 
+    def require_location(self, location: str) -> None:
+        """For what a world or a control names. A request gets Google's own words instead."""
+        if not self.is_location(location):
+            example = f"{{{region_of(location)}: abc}}"
+            raise ValueError(f"The world has no location {location}. Add its region, as in `zones: {example}`.")
+
     def operation_name(self) -> str:
         return f"operation-{int(self.now * 1000)}-{self.draw(16)}"
 
@@ -69,5 +75,5 @@ class Model:
 
     def job(self, path: str) -> Json:
         if (job := self.state.jobs.get(path)) is None:
-            raise errors.not_found(f"The resource '{path}' was not found")
+            raise errors.missing(path)
         return {**job.body, **job.result} if self.now >= job.end else job.body

@@ -11,7 +11,7 @@ from urllib.parse import parse_qsl
 from steady_gke.sandbox.cloud import discovery, errors
 from steady_gke.sandbox.cloud.messages import Json, Request
 from steady_gke.sandbox.cloud.model import Model
-from steady_gke.sandbox.cloud.values import present
+from steady_gke.sandbox.cloud.values import camel_case, present
 
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
@@ -28,6 +28,11 @@ class Call:
 
     def __getitem__(self, name: str) -> str:
         return self.args[name]
+
+    @property
+    def resource(self) -> str:
+        """The path, with the project's id even if it came with the number."""
+        return f"projects/{self['project']}/{self.path.split('/', 2)[2]}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +81,7 @@ def parse_body(request: Request) -> Any:
 
 def decode(service: str, version: str, route: Route, request: Request, body: Any) -> Json:
     if service == "sts" and isinstance(body, dict):
-        body = {re.sub(r"_(\w)", lambda match: match[1].upper(), key): value for key, value in body.items()}
+        body = {camel_case(key): value for key, value in body.items()}
     if (documented := _documented(service, version, route)) is None:
         return body if isinstance(body, dict) else {}
     source, method = documented

@@ -1,31 +1,59 @@
 """Makes what a world says is there from the start."""
 
+import contextlib
+from collections.abc import Iterator
+
+from steady_gke.sandbox.cloud import discovery, errors
 from steady_gke.sandbox.cloud.compute import networks
-from steady_gke.sandbox.cloud.container import clusters
+from steady_gke.sandbox.cloud.container import by_hand
 from steady_gke.sandbox.cloud.iam import accounts, policies
+from steady_gke.sandbox.cloud.messages import Json
 from steady_gke.sandbox.cloud.model import Model
-from steady_gke.sandbox.cloud.state import Account
-from steady_gke.sandbox.cloud.values import clone
 from steady_gke.sandbox.cloud.world import Subnetwork
+
+_SCHEMAS = {"networks": "Network", "subnetworks": "Subnetwork", "firewalls": "Firewall"}
 
 
 def populate(model: Model) -> None:
-    for subnetwork in model.world.subnetworks:
-        add_subnetwork(model, subnetwork)
-    for email in model.world.service_accounts:
+    world, live = model.world, model.world.live
+    for index, subnetwork in enumerate(world.subnetworks):
+        with _blaming(f"subnetworks.{index}"):
+            add_subnetwork(model, subnetwork)
+    for email in world.service_accounts:
         accounts.add(model, email, {})
-    live = clone(model.world.live)
-    model.state.compute.update(live.get("compute", {}))
-    model.state.identity_pools += live.get("identity_pools", [])
-    for email, body in live.get("accounts", {}).items():
-        model.state.accounts[email] = Account(body)
-    for resource, policy in live.get("policies", {}).items():
-        policies.store(model, resource.rpartition("/serviceAccounts/")[2], policy, works_at=model.now)
-    for path, body in live.get("clusters", {}).items():
-        clusters.restore(model, path, body)
+    for path in sorted(live.compute, key=lambda path: "/networks/" not in path):
+        with _blaming(f"live.compute.{path}"):
+            body = discovery.read_as("compute", _SCHEMAS[path.split("/")[-2]], live.compute[path])
+            networks.check(model, path, body)
+            networks.store(model, path, body)
+    model.state.identity_pools += live.identity_pools
+    for email, body in live.accounts.items():
+        with _blaming(f"live.accounts.{email}"):
+            accounts.add(model, email, discovery.read_as("iam", "ServiceAccount", body))
+    for resource, body in live.policies.items():
+        with _blaming(f"live.policies.{resource}"):
+            _add_policy(model, resource, discovery.read_as("iam", "Policy", body))
+    for path, body in live.clusters.items():
+        with _blaming(f"live.clusters.{path}"):
+            by_hand.add_cluster(model, path, body)
+
+
+@contextlib.contextmanager
+def _blaming(key: str) -> Iterator[None]:
+    try:
+        yield
+    except (errors.Refusal, ValueError) as error:
+        raise ValueError(f"The world is not valid:\n  {key}: {error}") from None
+
+
+def _add_policy(model: Model, resource: str, policy: Json) -> None:
+    if any("role" not in binding for binding in policy.get("bindings", ())):
+        raise ValueError("Each binding needs a role.")
+    policies.store(model, resource.rpartition("/serviceAccounts/")[2], policy, works_at=model.now)
 
 
 def add_subnetwork(model: Model, subnetwork: Subnetwork) -> None:
+    model.require_location(subnetwork.region)
     project = f"projects/{subnetwork.project}"
     network = f"{project}/global/networks/{subnetwork.network}"
     if network not in model.state.compute:

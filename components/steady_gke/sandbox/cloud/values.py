@@ -4,6 +4,7 @@ import functools
 import hashlib
 import json
 import marshal
+import re
 import time
 from collections.abc import Mapping
 from typing import Any, TypeVar
@@ -88,6 +89,10 @@ def timestamp(seconds: float) -> str:
 
 def whole_seconds(seconds: float) -> str:
     return timestamp(seconds)[:19] + "Z"
+
+
+def camel_case(name: str) -> str:
+    return re.sub(r"_(\w)", lambda match: match[1].upper(), name)
 
 
 def last_part(path: str) -> str:

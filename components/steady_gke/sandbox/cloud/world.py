@@ -1,9 +1,11 @@
 """What is true of Google before the first request: networks, accounts, limits, and how long things take."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated, Self
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, ValidationError, field_validator
+from pydantic import Field, NonNegativeFloat, field_validator, model_validator
+
+from steady_gke.sandbox.cloud.checking import Api, Checked, Cidr, ClusterPath, Email, Name, Version, like, unknown
+from steady_gke.sandbox.cloud.messages import Json
 
 DURATIONS = {
     "CREATE_CLUSTER": 354,
@@ -44,44 +46,63 @@ ZONES = {
     "us-west1": "abc",
 }
 
-_Cidr = Annotated[str, Field(pattern=r"^\d{1,3}(\.\d{1,3}){3}/\d{1,2}$")]
-_Version = Annotated[str, Field(pattern=r"^1\.\d+\.\d+-gke\.\d+$")]
+_Region = Annotated[str, like("[a-z]+-[a-z]+[0-9]+", "a region such as us-west2")]
+_Zone = Annotated[str, like("[a-z]+-[a-z]+[0-9]+-[a-z]", "a zone such as us-west2-a")]
+_Letters = Annotated[str, like("[a-z]+", "the zones' letters, such as abc")]
+_Metric = Annotated[str, like("[A-Z0-9_]+", "a metric such as CPUS")]
+_Permission = Annotated[str, like(r"\w+(\.\w+){2,}", "a permission such as container.clusters.create")]
+_ComputePath = Annotated[
+    str,
+    like(
+        "projects/[^/]+/(global/(networks|firewalls)|regions/[^/]+/subnetworks)/[^/]+",
+        "the path of a network, subnetwork or firewall rule, from projects/ on",
+    ),
+]
+_PolicyOwner = Annotated[str, like("projects/[^/]+(/serviceAccounts/[^/]+)?", "projects/P, or an account's path in it")]
+_DEFAULT_VERSION = "1.34.2-gke.1100"
 
 
-class Subnetwork(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-    project: str = "acme-demo"
-    region: str = "europe-west4"
-    network: str = "shop-net"
-    name: str
-    cidr: _Cidr
-    ranges: dict[str, _Cidr] = {}
+class Subnetwork(Checked):
+    project: Name = "acme-demo"
+    region: _Region = "europe-west4"
+    network: Name = "shop-net"
+    name: Name
+    cidr: Cidr
+    ranges: dict[Name, Cidr] = Field(default={})
     private_google_access: bool = True
 
 
-class World(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+class Live(Checked):
+    """Resources that exist already, each as Google's API would answer for it."""
 
+    clusters: dict[ClusterPath, Json] = Field(default={})
+    """A pool may have `_size`, its nodes per zone."""
+    compute: dict[_ComputePath, Json] = Field(default={})
+    accounts: dict[Email, Json] = Field(default={})
+    policies: dict[_PolicyOwner, Json] = Field(default={})
+    identity_pools: tuple[str, ...] = ()
+
+
+class World(Checked):
     subnetworks: tuple[Subnetwork, ...] = (
         Subnetwork(name="shop-nodes", cidr="10.0.0.0/20", ranges={"pods": "10.4.0.0/14", "services": "10.8.0.0/20"}),
     )
-    service_accounts: tuple[str, ...] = ()
+    service_accounts: tuple[Email, ...] = ()
     default_compute_account: bool = True
-    projects: tuple[str, ...] | None = None
+    projects: tuple[Name, ...] | None = None
     """None: every project exists."""
-    groups: tuple[str, ...] | None = None
+    groups: tuple[Email, ...] | None = None
     """None: every group exists."""
-    disabled_services: tuple[str, ...] = ("mesh.googleapis.com",)
+    disabled_services: tuple[Api, ...] = ("mesh.googleapis.com",)
     """`API`, or `PROJECT/API`."""
-    denied_permissions: tuple[str, ...] = ()
-    quotas: dict[str, float] = {}
+    denied_permissions: tuple[_Permission, ...] = ()
+    quotas: dict[_Metric, NonNegativeFloat] = Field(default={})
     """Limits by metric, the same in every region."""
-    zones: dict[str, str] = {}
+    zones: dict[_Region, _Letters] = Field(default={})
     """More regions, each with the letters of its zones."""
-    unavailable: dict[str, tuple[str, ...]] = {}
+    unavailable: dict[_Zone, tuple[str, ...]] = Field(default={})
     """The machine and accelerator types that a zone lacks."""
-    versions: Annotated[tuple[_Version, ...], Field(min_length=1)] = (
+    versions: Annotated[tuple[Version, ...], Field(min_length=1)] = (
         "1.35.1-gke.1000",
         "1.34.4-gke.1200",
         "1.34.2-gke.1100",
@@ -91,17 +112,23 @@ class World(BaseModel):
         "1.31.12-gke.1100",
         "1.31.6-gke.1000",
     )
-    default_version: _Version = "1.34.2-gke.1100"
-    durations: dict[str, NonNegativeFloat] = {}
-    live: dict[str, Any] = {}
-    """Resources that exist already: `clusters`, `compute`, `accounts`, `policies` and `identity_pools`."""
+    default_version: Version = _DEFAULT_VERSION
+    """If `versions` lacks the usual one, the newest."""
+    durations: dict[str, Annotated[float, Field(ge=0, le=10**9)]] = Field(default={})
+    live: Live = Live()
 
     @field_validator("durations")
     @classmethod
     def _known_durations(cls, durations: dict[str, float]) -> dict[str, float]:
-        if unknown := durations.keys() - DURATIONS.keys() - {"*"}:
-            raise ValueError(f"{', '.join(sorted(unknown))} is not one of *, {', '.join(DURATIONS)}")
+        for name in durations.keys() - DURATIONS.keys() - {"*"}:
+            raise unknown("duration", name, ["*", *DURATIONS])
         return durations
+
+    @model_validator(mode="after")
+    def _default_is_offered(self) -> Self:
+        if self.default_version not in (_DEFAULT_VERSION, *self.versions):
+            raise ValueError(f"default_version: Add {self.default_version} to `versions`, or choose one of them.")
+        return self
 
     def duration(self, name: str) -> float:
         return self.durations.get(name, self.durations.get("*", DURATIONS[name]))
@@ -113,9 +140,5 @@ class World(BaseModel):
         return sorted({*ZONES, *self.zones})
 
 
-def read_world(source: Mapping[str, Any] | None) -> World:
-    try:
-        return World.model_validate(source or {})
-    except ValidationError as error:
-        problems = (f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors())
-        raise ValueError(f"The sandbox's world is not valid. {'; '.join(problems)}") from None
+def read_world(source: object) -> World:
+    return World.read({} if source is None else source, "The world")

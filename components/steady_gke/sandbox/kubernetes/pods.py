@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from steady_gke.sandbox.cloud.messages import Json
+from steady_gke.sandbox.cloud.kubernetes.pods import fits, is_ready
 from steady_gke.sandbox.kubernetes.api import Api
 
 _RUNNING = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
@@ -22,25 +22,10 @@ def tend(api: Api) -> None:
             options = {"gracePeriodSeconds": 0, "preconditions": {"uid": metadata["uid"]}}
             api.call("DELETE", path, options, tolerate=_RACED)
         elif not host:
-            if fitting := [name for name, node in nodes.items() if _fits(pod, node)]:
+            if fitting := [name for name, node in nodes.items() if fits(pod, node)]:
                 host = min(fitting, key=load.__getitem__)
                 load[host] += 1
                 binding = {"metadata": {"name": metadata["name"]}, "target": {"kind": "Node", "name": host}}
                 api.call("POST", f"{path}/binding", binding, tolerate=_RACED)
-        elif pod["status"].get("phase") == "Pending" and _ready(nodes[host]):
+        elif pod["status"].get("phase") == "Pending" and is_ready(nodes[host]):
             api.call("PATCH", f"{path}/status", {"status": _RUNNING}, tolerate=_RACED)
-
-
-def _ready(node: Json) -> bool:
-    return any(c["type"] == "Ready" and c["status"] == "True" for c in node["status"].get("conditions", ()))
-
-
-def _fits(pod: Json, node: Json) -> bool:
-    tolerated = {toleration.get("key") for toleration in pod["spec"].get("tolerations", ())}
-    repelling = {taint["key"] for taint in node["spec"].get("taints", ()) if taint["effect"] != "PreferNoSchedule"}
-    return (
-        _ready(node)
-        and not node["spec"].get("unschedulable")
-        and (None in tolerated or repelling <= tolerated)
-        and pod["spec"].get("nodeSelector", {}).items() <= node["metadata"].get("labels", {}).items()
-    )

@@ -8,7 +8,16 @@ from typing import Any
 from steady_gke.sandbox.plugins import gcp_compute, gcp_iam, gcp_services
 from steady_gke.sandbox.plugins.gcp_kind import Input, Kind
 from steady_gke.sandbox.plugins.google_api import Google
-from steady_gke.sandbox.plugins.host import UNKNOWN, Difference, Json, Refusal, Resource, has_unknown, serve
+from steady_gke.sandbox.plugins.host import (
+    UNKNOWN,
+    Difference,
+    Json,
+    Refusal,
+    Resource,
+    changed_settings,
+    has_unknown,
+    serve,
+)
 
 KINDS: dict[str, type[Kind]] = {
     "gcp:serviceaccount/account:Account": gcp_iam.Account,
@@ -32,7 +41,7 @@ class Gcp:
         self._google = Google({})
 
     def diff_config(self, old: Json, new: Json) -> Difference:
-        return Difference([key for key in old.keys() | new.keys() if key[:2] != "__" and old.get(key) != new.get(key)])
+        return Difference(changed_settings(old, new))
 
     def configure(self, config: Json) -> None:
         self._google = Google(config)

@@ -4,7 +4,7 @@ import re
 from typing import Any, ClassVar
 
 from steady_gke.sandbox.plugins.gcp_kind import DELETION_POLICY, PROJECT, Input, Kind, last_segment
-from steady_gke.sandbox.plugins.google_api import GoogleError
+from steady_gke.sandbox.plugins.google_api import unless_gone
 from steady_gke.sandbox.plugins.host import Json, Refusal
 
 _COMMON = {
@@ -55,11 +55,8 @@ class _Compute(Kind):
         return live and self.from_api(live)
 
     def delete(self, id_: str, state: Json) -> None:
-        try:
+        with unless_gone():
             self.write("DELETE", id_, None)
-        except GoogleError as error:
-            if error.code != 404:
-                raise
 
     def write(self, method: str, path: str, body: Json | None) -> None:
         operation = self.google.call("compute", method, path, body)

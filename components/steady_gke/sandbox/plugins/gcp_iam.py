@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import ClassVar
 
 from steady_gke.sandbox.plugins.gcp_kind import DELETION_POLICY, PROJECT, Input, Kind, canonical, last_segment
-from steady_gke.sandbox.plugins.google_api import GoogleError, attempts
+from steady_gke.sandbox.plugins.google_api import GoogleError, attempts, unless_gone
 from steady_gke.sandbox.plugins.host import Json, Refusal, has_unknown, sleep
 
 _POLICY_LOCKS: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
@@ -147,12 +147,9 @@ class _Member(Kind):
         raise Refusal(f"Cannot find binding for {parent!r} with role {role!r}, member {member!r}")
 
     def read(self, id_: str, state: Json) -> Json | None:
-        try:
+        policy: Json = {}
+        with unless_gone():
             policy = self.get_policy(state[self.parent])
-        except GoogleError as error:
-            if error.code != 404:
-                raise
-            return None
         binding = _binding(policy.get("bindings", []), state)
         return {"etag": policy.get("etag", "")} if binding and _includes(binding, state) else None
 
@@ -162,11 +159,8 @@ class _Member(Kind):
                 binding["members"] = _others(binding, state)
             bindings[:] = [binding for binding in bindings if binding.get("members")]
 
-        try:
+        with unless_gone():
             self._modify(state[self.parent], revoke)
-        except GoogleError as error:
-            if error.code != 404:
-                raise
 
     def _id(self, state: Json) -> str:
         condition = state.get("condition")

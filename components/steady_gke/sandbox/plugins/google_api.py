@@ -1,5 +1,6 @@
 """The stand-in gcp plugin's way to Google's APIs, with the real plugin's retries."""
 
+import contextlib
 import http.client
 import json
 import os
@@ -28,6 +29,16 @@ class GoogleError(Refusal):
         self.passing = code in _ALWAYS_RETRIED or (code in _RETRIED_IF_SAID and _RETRIED_IF_SAID[code] in body)
 
 
+@contextlib.contextmanager
+def unless_gone() -> Iterator[None]:
+    """A 404 ends the block quietly."""
+    try:
+        yield
+    except GoogleError as error:
+        if error.code != 404:
+            raise
+
+
 def attempts(seconds: float, *, longest_pause: float = 10) -> Iterator[None]:
     """Yields until the growing pauses in between add up to `seconds`, so a slow machine gets no fewer tries."""
     pause, waited = 0.5, 0.0
@@ -52,12 +63,9 @@ class Google:
         return self._retry(service, method, quote(path, safe="/:@") + query, body, self._token())
 
     def find(self, service: str, path: str) -> Json | None:
-        try:
+        with unless_gone():
             return self.call(service, "GET", path)
-        except GoogleError as error:
-            if error.code != 404:
-                raise
-            return None
+        return None
 
     def finish(self, service: str, operation: Json, path: str, done: Callable[[Json], Any]) -> Json:
         """Waits for a long-running operation, for the real plugin's 20 minutes."""

@@ -67,6 +67,11 @@ def has_unknown(value: Any) -> bool:
     return bool(value == UNKNOWN)
 
 
+def changed_settings(old: Json, new: Json) -> list[str]:
+    """Of a provider's config, less the engine's own keys."""
+    return [key for key in old.keys() | new.keys() if not key.startswith("__") and old.get(key) != new.get(key)]
+
+
 def sleep(seconds: float) -> None:
     """The real plugins' waits, in the sandbox's time."""
     time.sleep(seconds / float(os.environ.get("STEADY_GKE_SANDBOX_SPEED", 1)))

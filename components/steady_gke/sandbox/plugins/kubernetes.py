@@ -2,12 +2,22 @@
 
 import functools
 import os
+import re
 import secrets
 import time
 from typing import Any
 from urllib.parse import quote
 
-from steady_gke.sandbox.plugins.host import UNKNOWN, Difference, Json, Refusal, Resource, has_unknown, serve
+from steady_gke.sandbox.plugins.host import (
+    UNKNOWN,
+    Difference,
+    Json,
+    Refusal,
+    Resource,
+    changed_settings,
+    has_unknown,
+    serve,
+)
 from steady_gke.sandbox.plugins.kubeconfig import Cluster, Unreachable
 
 _CORE_KINDS = ("ConfigMap", "Namespace", "ServiceAccount")
@@ -22,7 +32,7 @@ class Kubernetes:
     _config: Json
 
     def diff_config(self, old: Json, new: Json) -> Difference:
-        changed = [key for key in old.keys() | new.keys() if key[:2] != "__" and old.get(key) != new.get(key)]
+        changed = changed_settings(old, new)
         if "clusterIdentifier" in old and "clusterIdentifier" in new:
             return Difference(changed, [key for key in changed if key == "clusterIdentifier"])
         moved = any(key in changed for key in _FOLLOWS_THE_CLUSTER) and _identity(old) != _identity(new)
@@ -130,9 +140,8 @@ class Kubernetes:
     def _path(self, inputs: Json) -> str:
         version, kind = inputs["apiVersion"], inputs["kind"]
         scope = "" if kind == "Namespace" else f"/namespaces/{quote(self._namespace(inputs), safe='')}"
-        return (
-            f"/{'apis' if '/' in version else 'api'}/{version}{scope}/{kind.lower()}s/{quote(_name(inputs), safe='')}"
-        )
+        root = "apis" if "/" in version else "api"
+        return f"/{root}/{version}{scope}/{_plural(kind)}/{quote(_name(inputs), safe='')}"
 
     def _namespace(self, inputs: Json) -> str:
         return str(inputs["metadata"].get("namespace") or self._cluster.namespace)
@@ -151,6 +160,12 @@ def _cluster_of(config: Json) -> Cluster:
 def _identity(config: Json) -> object:
     """What tells one cluster from another, without `cluster_identifier`. An unknown one differs from any other."""
     return object() if has_unknown(config) else _cluster_of(config).identity
+
+
+def _plural(kind: str) -> str:
+    """By convention. The real plugin asks the cluster."""
+    stem = re.sub(r"(?<![aeiou])y$", "ie", kind.lower())
+    return f"{stem}es" if stem.endswith(("s", "x", "ch", "sh")) else f"{stem}s"
 
 
 def _checked(status: int, answer: Json) -> Json:

@@ -3,11 +3,11 @@
 import re
 from collections import Counter
 
-from steady_gke.sandbox.cloud.compute.networks import missing
+from steady_gke.sandbox.cloud import errors
 from steady_gke.sandbox.cloud.messages import Json
 from steady_gke.sandbox.cloud.model import Model, project_number
 from steady_gke.sandbox.cloud.routing import Call, page
-from steady_gke.sandbox.cloud.values import COMPUTE_URL, dig, region_of
+from steady_gke.sandbox.cloud.values import COMPUTE_URL, dig, last_part, region_of
 
 _FAMILIES = "e2 n1 n2 n2d n4 n4a n4d c2 c2d c3 c3d c4 c4a c4d t2a t2d m1 m2 m3 m4 g2 g4 h3 z3"
 _PREDEFINED = re.compile(rf"({_FAMILIES.replace(' ', '|')})-(standard|highmem|highcpu|megamem|ultramem)-(\d+)(-\w+)?")
@@ -67,7 +67,7 @@ def quotas(model: Model, project: str, region: str | None) -> list[Json]:
 
 
 def _resource(kind: str, path: str, **fields: object) -> Json:
-    return {"kind": f"compute#{kind}", "name": path.rpartition("/")[2], "selfLink": COMPUTE_URL + path, **fields}
+    return {"kind": f"compute#{kind}", "name": last_part(path), "selfLink": COMPUTE_URL + path, **fields}
 
 
 def get_project(model: Model, call: Call) -> Json:
@@ -81,7 +81,7 @@ def get_project(model: Model, call: Call) -> Json:
 def get_region(model: Model, call: Call) -> Json:
     project, region = call["project"], call["region"]
     if not (zones := model.world.zones_in(region)):
-        raise missing(call.path)
+        raise errors.missing(call.path)
     links = [f"{COMPUTE_URL}projects/{project}/zones/{zone}" for zone in zones]
     return _resource("region", call.path, status="UP", zones=links, quotas=quotas(model, project, region))
 
@@ -93,7 +93,7 @@ def _zone(project: str, zone: str) -> Json:
 
 def get_zone(model: Model, call: Call) -> Json:
     if call["zone"] not in model.world.zones_in(region_of(call["zone"])):
-        raise missing(call.path)
+        raise errors.missing(call.path)
     return _zone(call["project"], call["zone"])
 
 
@@ -106,7 +106,7 @@ def list_zones(model: Model, call: Call) -> Json:
 
 def get_machine_type(model: Model, call: Call) -> Json:
     if not (cpus := cpus_of(call["name"])) or not offers(model, call["zone"], call["name"]):
-        raise missing(call.path)
+        raise errors.missing(call.path)
     shared = call["name"] in _SHARED_CORE
     return _resource(
         "machineType", call.path, zone=call["zone"], guestCpus=cpus, memoryMb=cpus * 4096, isSharedCpu=shared
@@ -115,5 +115,5 @@ def get_machine_type(model: Model, call: Call) -> Json:
 
 def get_accelerator_type(model: Model, call: Call) -> Json:
     if cpus_of(call["name"]) or not offers(model, call["zone"], call["name"]):
-        raise missing(call.path)
+        raise errors.missing(call.path)
     return _resource("acceleratorType", call.path, zone=call["zone"], maximumCardsPerInstance=8)

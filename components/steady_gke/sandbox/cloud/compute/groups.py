@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from steady_gke.sandbox.cloud.compute.networks import missing
+from steady_gke.sandbox.cloud import errors
 from steady_gke.sandbox.cloud.messages import Json
 from steady_gke.sandbox.cloud.model import Model
 from steady_gke.sandbox.cloud.routing import Call, page
@@ -24,7 +24,7 @@ def _named(model: Model, call: Call) -> Pool:
     for pool in _pools(model, call):
         if f"{pool.group_in(call['zone'])}-grp" == call["name"]:
             return pool
-    raise missing(call.path)
+    raise errors.missing(call.path)
 
 
 def _render(model: Model, call: Call, pool: Pool) -> Json:

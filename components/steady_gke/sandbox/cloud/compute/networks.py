@@ -18,13 +18,9 @@ _DEFAULTS: dict[str, Json] = {
 RFC_1035 = re.compile(r"[a-z]([-a-z0-9]{0,61}[a-z0-9])?")
 
 
-def missing(path: str) -> errors.Refusal:
-    return errors.not_found(f"The resource '{path}' was not found")
-
-
 def require(model: Model, path: str) -> Json:
     if (body := model.state.compute.get(path)) is None:
-        raise missing(path)
+        raise errors.missing(path)
     return body
 
 
@@ -43,10 +39,6 @@ def store(model: Model, path: str, given: Json) -> Json:
         body.update(region=COMPUTE_URL + scope, fingerprint=model.draw(12))
     model.state.compute[path] = body
     return body
-
-
-def _path(call: Call) -> str:
-    return f"projects/{call['project']}/{call.path.split('/', 2)[2]}"
 
 
 def _operation(model: Model, kind: str, target: str) -> Json:
@@ -69,15 +61,15 @@ def _operation(model: Model, kind: str, target: str) -> Json:
 
 
 def get_operation(model: Model, call: Call) -> Json:
-    return model.job(_path(call).removesuffix("/wait"))
+    return model.job(call.resource.removesuffix("/wait"))
 
 
 def get(model: Model, call: Call) -> Json:
-    return require(model, _path(call))
+    return require(model, call.resource)
 
 
 def list_all(model: Model, call: Call) -> Json:
-    prefix = _path(call) + "/"
+    prefix = call.resource + "/"
     return page(call, "items", [body for path, body in model.state.compute.items() if path.startswith(prefix)], 500)
 
 
@@ -85,8 +77,10 @@ def _invalid_field(field: str, value: object, why: str) -> errors.Refusal:
     return errors.invalid(f"Invalid value for field 'resource.{field}': '{value}'. {why}")
 
 
-def _check(model: Model, project: str, path: str, body: Json) -> None:
-    for field, names in (("name", [last_part(path)]), ("targetTags", body.get("targetTags", ()))):
+def check(model: Model, path: str, body: Json) -> None:
+    project, range_names = path.split("/")[1], [each.get("rangeName", "") for each in body.get("secondaryIpRanges", ())]
+    named = {"name": [body.get("name", last_part(path))], "secondaryIpRanges.rangeName": range_names}
+    for field, names in {**named, "targetTags": body.get("targetTags", ())}.items():
         for name in names:
             if not RFC_1035.fullmatch(name):
                 raise _invalid_field(field, name, f"Must be a match of regex '{RFC_1035.pattern}'")
@@ -113,22 +107,22 @@ def _check(model: Model, project: str, path: str, body: Json) -> None:
 
 
 def insert(model: Model, call: Call) -> Json:
-    path = f"{_path(call)}/{call.body.get('name', '')}"
+    path = f"{call.resource}/{call.body.get('name', '')}"
     if path in model.state.compute:
         raise errors.already_exists(f"The resource '{path}' already exists")
-    _check(model, call["project"], path, call.body)
+    check(model, path, call.body)
     store(model, path, call.body)
     return _operation(model, "insert", path)
 
 
 def update(model: Model, call: Call) -> Json:
-    path = _path(call)
+    path = call.resource
     current = require(model, path)
     if "fingerprint" in current and call.body.get("fingerprint") != current["fingerprint"]:
         raise errors.Refusal(412, "Supplied fingerprint does not match current fingerprint.", reason="conditionNotMet")
     kept = current if call.request.method == "PATCH" else {key: current[key] for key in ("id", "creationTimestamp")}
     body = {**kept, **call.body}
-    _check(model, call["project"], path, body)
+    check(model, path, body)
     store(model, path, body)
     return _operation(model, "patch", path)
 
@@ -144,7 +138,7 @@ def _users(model: Model, path: str) -> Iterator[str]:
 
 
 def delete(model: Model, call: Call) -> Json:
-    path = _path(call)
+    path = call.resource
     kind = require(model, path)["kind"].removeprefix("compute#")
     if user := next(_users(model, path), None):
         message = f"The {kind} resource '{path}' is already being used by '{user}'"

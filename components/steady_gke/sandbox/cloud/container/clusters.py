@@ -1,6 +1,6 @@
 """Creating and deleting clusters."""
 
-from steady_gke.sandbox.cloud import discovery, errors
+from steady_gke.sandbox.cloud import errors
 from steady_gke.sandbox.cloud.container import (
     access,
     cluster_settings,
@@ -17,7 +17,7 @@ from steady_gke.sandbox.cloud.messages import Json
 from steady_gke.sandbox.cloud.model import Model
 from steady_gke.sandbox.cloud.routing import Call
 from steady_gke.sandbox.cloud.state import Cluster
-from steady_gke.sandbox.cloud.values import dig, fill, put, whole_seconds
+from steady_gke.sandbox.cloud.values import dig, put, whole_seconds
 
 _OUTPUT_ONLY = (
     "conditions",
@@ -92,7 +92,7 @@ def _build(model: Model, project: str, location: str, body: Json) -> Cluster:
     return cluster
 
 
-def _add(model: Model, cluster: Cluster) -> None:
+def add(model: Model, cluster: Cluster) -> None:
     model.endpoints[cluster.path] = model.planes.open(cluster.path)
     model.state.clusters[cluster.path] = cluster
 
@@ -105,7 +105,7 @@ def create(model: Model, call: Call) -> Json:
         raise errors.already_exists(f"Already exists: {operations.spelled(project, location)}/clusters/{body['name']}.")
     cluster = _build(model, project, location, body)
     machines.require_quota(model, cluster, [(pool, len(pool.nodes)) for pool in cluster.pools.values()])
-    _add(model, cluster)
+    add(model, cluster)
     operation = operations.start(model, cluster, "CREATE_CLUSTER")
     machines.decide_outcome(model, cluster, list(cluster.pools.values()), operation)
     return operations.render(model, operation, call.version)
@@ -121,31 +121,6 @@ def announce(model: Model, cluster: Cluster) -> None:
     if cluster.workload_pool and cluster.workload_pool not in model.state.identity_pools:
         model.state.identity_pools.append(cluster.workload_pool)
     memberships.follow_cluster(model, cluster)
-
-
-def restore(model: Model, path: str, recorded: Json) -> None:
-    """Adds a cluster as a read once gave it. Keys that begin with `_` are not Google's."""
-    _, project, _, location, _, name = path.split("/")
-    body = discovery.document("container", "v1beta1").decode("Cluster", recorded)[0]
-    cluster = Cluster(model.project_id(project), location, body, kube_dns_at=model.now)
-    version = versions.default(model.world, "")
-    fill(body, {"name": name, "id": model.draw(64), "etag": model.draw(32), "status": "RUNNING", "location": location})
-    fill(body, {"currentMasterVersion": version, "locations": model.world.zones_in(location)[:3] or [location]})
-    if dig(body, "networkConfig.subnetwork") is None:
-        ranges.attach(model, cluster)
-    if "controlPlaneEndpointsConfig" not in body:
-        access.respell(body)
-    body["privateClusterConfig"] = {}
-    put(body, "privateClusterConfig.masterIpv4CidrBlock", dig(recorded, "privateClusterConfig.masterIpv4CidrBlock"))
-    cluster_settings.settle(cluster, body)
-    for key in ("nodeConfig", "instanceGroupUrls", "currentNodeCount"):
-        body.pop(key, None)
-    for pool, source in zip(body.pop("nodePools", ()), recorded.get("nodePools", ()), strict=True):
-        cluster.pools[pool["name"]] = pools.restore(
-            model, cluster, pool, source.get("_size", pool.get("initialNodeCount", 0))
-        )
-    _add(model, cluster)
-    announce(model, cluster)
 
 
 def remove(model: Model, cluster: Cluster) -> None:

@@ -9,7 +9,6 @@ from steady_gke.sandbox.cloud.messages import Json
 from steady_gke.sandbox.cloud.model import Model
 from steady_gke.sandbox.cloud.routing import Call
 from steady_gke.sandbox.cloud.state import Cluster, Pool
-from steady_gke.sandbox.cloud.values import last_part
 
 NAME = re.compile(r"[a-z]([-a-z0-9]*[a-z0-9])?")
 _DERIVED = ("selfLink", "instanceGroupUrls", "conditions", "statusMessage", "updateInfo")
@@ -20,7 +19,7 @@ def require_working(cluster: Cluster) -> None:
         raise errors.failed_precondition(f'Cluster "{cluster.name}" has status ERROR, and can only be deleted.')
 
 
-def _new(model: Model, cluster: Cluster, body: Json, size: int, groups: dict[str, str]) -> Pool:
+def new(model: Model, cluster: Cluster, body: Json, size: int, groups: dict[str, str]) -> Pool:
     for key in _DERIVED:
         body.pop(key, None)
     body["etag"] = model.draw(32)
@@ -43,22 +42,7 @@ def build(model: Model, cluster: Cluster, body: Json) -> Pool:
     machines.check_count(body.get("initialNodeCount", 0))
     ranges.attach_pool(model, cluster, body)
     accounts.require_usable(model, cluster.project, body["config"]["serviceAccount"])
-    return _new(model, cluster, body, body.get("initialNodeCount", 0), {})
-
-
-def restore(model: Model, cluster: Cluster, body: Json, size: int) -> Pool:
-    """A pool that was there from the start. It gains only what the model cannot do without."""
-    groups = {url.split("/")[-3]: last_part(url).removesuffix("-grp") for url in body.get("instanceGroupUrls", ())}
-    body.setdefault("locations", list(cluster.body["locations"]))
-    body.setdefault("maxPodsConstraint", dict(cluster.body["defaultMaxPodsConstraint"]))
-    body.setdefault("version", cluster.body["currentMasterVersion"])
-    body.setdefault("status", "RUNNING")
-    pool_settings.settle(cluster, body)
-    body["networkConfig"].setdefault("subnetwork", cluster.body["networkConfig"]["subnetwork"])
-    body["networkConfig"].setdefault("podIpv4CidrBlock", cluster.body["clusterIpv4Cidr"])
-    pool = _new(model, cluster, body, size, groups)
-    machines.boot(model, pool.nodes, model.now - model.world.duration("NODE_READY"))
-    return pool
+    return new(model, cluster, body, body.get("initialNodeCount", 0), {})
 
 
 def create(model: Model, call: Call) -> Json:

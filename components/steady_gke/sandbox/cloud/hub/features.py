@@ -14,8 +14,8 @@ _KEY = re.compile(r"projects/([^/]+)/(locations/[^/]+/memberships/[^/]+)")
 
 
 def _named(model: Model, call: Call) -> Feature:
-    if (feature := model.state.features.get(operations.path_of(call))) is None:
-        raise operations.missing(operations.path_of(call))
+    if (feature := model.state.features.get(call.resource)) is None:
+        raise operations.missing(call.resource)
     return feature
 
 
@@ -75,7 +75,7 @@ def list_all(model: Model, call: Call) -> Json:
 def create(model: Model, call: Call) -> Json:
     if (call["location"], call.request.param("featureId")) != ("global", "servicemesh"):
         raise errors.invalid("The sandbox has one feature: servicemesh, in the location global.")
-    if (path := f"{operations.path_of(call)}/servicemesh") in model.state.features:
+    if (path := f"{call.resource}/servicemesh") in model.state.features:
         raise errors.already_exists(f"Resource '{path}' already exists")
     model.require_enabled(call["project"], "mesh.googleapis.com")
     specs = _by_membership(model, call)

@@ -105,8 +105,8 @@ def _render(model: Model, membership: Membership) -> Json:
 
 
 def _named(model: Model, call: Call) -> Membership:
-    if (membership := model.state.memberships.get(operations.path_of(call))) is None:
-        raise operations.missing(operations.path_of(call))
+    if (membership := model.state.memberships.get(call.resource)) is None:
+        raise operations.missing(call.resource)
     return membership
 
 
@@ -115,7 +115,7 @@ def get(model: Model, call: Call) -> Json:
 
 
 def list_all(model: Model, call: Call) -> Json:
-    prefix = f"projects/{call['project']}/" if call["location"] == "-" else f"{operations.path_of(call)}/"
+    prefix = f"projects/{call['project']}/" if call["location"] == "-" else f"{call.resource}/"
     found = [_render(model, each) for path, each in model.state.memberships.items() if path.startswith(prefix)]
     return page(call, "resources", found, 500)
 
@@ -125,7 +125,7 @@ def create(model: Model, call: Call) -> Json:
     name = call.request.param("membershipId")
     if not re.fullmatch("[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", name):
         raise errors.invalid(f'The membership ID "{name}" is not a valid RFC 1123 label.')
-    if (path := f"{operations.path_of(call)}/{name}") in model.state.memberships:
+    if (path := f"{call.resource}/{name}") in model.state.memberships:
         raise errors.already_exists(f"Resource '{path}' already exists")
     link = dig(call.body, "endpoint.gkeCluster.resourceLink", "")
     if (parts := _CLUSTER_LINK.fullmatch(link)) is None:

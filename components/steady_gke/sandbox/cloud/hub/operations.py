@@ -8,16 +8,11 @@ from steady_gke.sandbox.cloud import errors
 from steady_gke.sandbox.cloud.messages import Json
 from steady_gke.sandbox.cloud.model import Model
 from steady_gke.sandbox.cloud.routing import Call
-from steady_gke.sandbox.cloud.values import clone, timestamp
+from steady_gke.sandbox.cloud.values import camel_case, clone, timestamp
 
 _UUID = re.compile(r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 _VERBS = {"POST": "create", "PATCH": "update", "DELETE": "delete"}
 _TYPES = "type.googleapis.com/google.cloud.gkehub.v1."
-
-
-def path_of(call: Call) -> str:
-    """The call's path, with the project's id even if it came with the number."""
-    return f"projects/{call['project']}/{call.path.split('/', 2)[2]}"
 
 
 def missing(path: str) -> errors.Refusal:
@@ -51,11 +46,11 @@ def long_running(write: Callable[[Model, Call], Json]) -> Callable[[Model, Call]
 
 
 def get(model: Model, call: Call) -> Json:
-    return model.job(path_of(call))
+    return model.job(call.resource)
 
 
 def masked_fields(call: Call, allowed: tuple[str, ...]) -> list[str]:
-    mask = re.sub(r"_(\w)", lambda match: match[1].upper(), call.request.param("updateMask")).split(",")
+    mask = camel_case(call.request.param("updateMask")).split(",")
     if not set(mask) <= set(allowed):
         raise errors.invalid(f"The update mask must name some of: {', '.join(allowed)}.")
     return mask

@@ -8,21 +8,21 @@ from steady_gke.sandbox.cloud.messages import Json
 from steady_gke.sandbox.cloud.model import Model, project_number
 from steady_gke.sandbox.cloud.routing import Call, page
 from steady_gke.sandbox.cloud.state import Account
-from steady_gke.sandbox.cloud.values import put
+from steady_gke.sandbox.cloud.values import camel_case, put
 
 _DEFAULT_SUFFIX = "-compute@developer.gserviceaccount.com"
 _TEXT_LIMITS = {"displayName": 100, "description": 256}
 
 
-def add(model: Model, email: str, texts: Json) -> Account:
-    model.state.accounts[email] = account = _new(model, email, email.partition("@")[2].partition(".")[0], texts)
+def add(model: Model, email: str, fields: Json) -> Account:
+    model.state.accounts[email] = account = _new(model, email, email.partition("@")[2].partition(".")[0], fields)
     return account
 
 
-def _new(model: Model, email: str, project: str, texts: Json) -> Account:
+def _new(model: Model, email: str, project: str, fields: Json) -> Account:
     unique_id = str(10**20 + int(model.draw(16), 16))
     identity = {"name": f"projects/{project}/serviceAccounts/{email}", "projectId": project, "email": email}
-    return Account({**identity, **texts, "uniqueId": unique_id, "oauth2ClientId": unique_id, "etag": "MDEwMjE5MjA="})
+    return Account({"uniqueId": unique_id, "oauth2ClientId": unique_id, "etag": "MDEwMjE5MjA=", **fields, **identity})
 
 
 def find(model: Model, name: str) -> Account | None:
@@ -31,7 +31,7 @@ def find(model: Model, name: str) -> Account | None:
         project = model.state.project_ids.get(name.removesuffix(_DEFAULT_SUFFIX))
         return _new(model, name, project, {}) if project else None
     known = model.state.accounts
-    return known.get(name) or next((each for each in known.values() if each.body.get("uniqueId") == name), None)
+    return known.get(name) or next((each for each in known.values() if each.body["uniqueId"] == name), None)
 
 
 def require_usable(model: Model, project: str, name: str) -> None:
@@ -92,7 +92,7 @@ def list_all(model: Model, call: Call) -> Json:
 
 def patch(model: Model, call: Call) -> Json:
     account, texts = _named(model, call), _texts(call.body.get("serviceAccount", {}))
-    mask = call.body.get("updateMask", "").replace("display_name", "displayName").split(",")
+    mask = camel_case(call.body.get("updateMask", "")).split(",")
     if not set(mask) <= _TEXT_LIMITS.keys():
         raise errors.invalid("The update mask must name displayName, description or both.")
     for key in mask:

@@ -11,17 +11,17 @@ from steady_gke.sandbox.cloud.values import clone, dig, whole_seconds
 BUDGETS = "poddisruptionbudgets"
 
 
-def _is_ready(item: Json) -> bool:
+def is_ready(item: Json) -> bool:
     return any(each["type"] == "Ready" and each["status"] == "True" for each in dig(item, "status.conditions", ()))
 
 
-def _fits(pod: Json, node: Json) -> bool:
+def fits(pod: Json, node: Json) -> bool:
+    """A toleration without a key tolerates every taint."""
     tolerated = {toleration.get("key") for toleration in dig(pod, "spec.tolerations", ())}
-    repels = any(
-        each["effect"] != "PreferNoSchedule" and each["key"] not in tolerated for each in dig(node, "spec.taints", ())
-    )
+    repelling = {taint["key"] for taint in dig(node, "spec.taints", ()) if taint["effect"] != "PreferNoSchedule"}
+    repels = None not in tolerated and not repelling <= tolerated
     wanted = {"matchLabels": dig(pod, "spec.nodeSelector", {})}
-    return _is_ready(node) and not dig(node, "spec.unschedulable") and not repels and selectors.selects(wanted, node)
+    return is_ready(node) and not dig(node, "spec.unschedulable") and not repels and selectors.selects(wanted, node)
 
 
 def remove(store: Store, pod: Json) -> None:
@@ -45,7 +45,7 @@ def run_controllers(store: Store) -> None:
     started_by = whole_seconds(model.now - model.world.duration("POD_READY"))
     for pod in pods:
         spec, status = pod.setdefault("spec", {}), pod.setdefault("status", {"phase": "Pending"})
-        if "nodeName" not in spec and (fitting := [name for name, node in nodes.items() if _fits(pod, node)]):
+        if "nodeName" not in spec and (fitting := [name for name, node in nodes.items() if fits(pod, node)]):
             spec["nodeName"] = min(fitting, key=lambda name: sum(dig(each, "spec.nodeName") == name for each in pods))
         if (
             "nodeName" in spec
@@ -67,7 +67,7 @@ def _budget_status(budget: Json, pods: list[Json]) -> Json:
     def count(amount: int | str) -> int:
         return math.ceil(len(pods) * int(amount[:-1]) / 100) if isinstance(amount, str) else amount
 
-    spec, healthy = budget.get("spec", {}), sum(map(_is_ready, pods))
+    spec, healthy = budget.get("spec", {}), sum(map(is_ready, pods))
     desired = (
         len(pods) - count(spec["maxUnavailable"]) if "maxUnavailable" in spec else count(spec.get("minAvailable", 0))
     )

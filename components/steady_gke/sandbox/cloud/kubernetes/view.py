@@ -67,7 +67,6 @@ def nodes_of(model: Model, cluster: Cluster) -> list[Json]:
 
 def view_of(model: Model, cluster: Cluster) -> View:
     return View(
-        uid=cluster.body["id"],
         endpoints=model.endpoints[cluster.path],
         reachable=reachable(model, cluster),
         nodes=tuple(nodes_of(model, cluster)),
