@@ -1,9 +1,10 @@
-"""Fixtures for the tests that run the real Pulumi CLI. Nothing here is imported or started until a test asks."""
+"""Fixtures for the tests that run the real Pulumi CLI. None is imported or started until a test asks."""
 
 import contextlib
 import itertools
 import os
 import shutil
+import tempfile
 
 import pytest
 
@@ -12,6 +13,16 @@ def pytest_configure(config):
     config.addinivalue_line(
         "markers", "kubernetes_plugin: writes through pulumi-kubernetes, with the real plugin if one is named"
     )
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_temporary_folder(tmp_path_factory):
+    """What Pulumi's SDK and the commands that tests kill leave behind goes with pytest's own folders."""
+    folder = str(tmp_path_factory.mktemp("tmp", numbered=False))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TMPDIR", folder)
+        patch.setattr(tempfile, "tempdir", folder)
+        yield
 
 
 @pytest.fixture(scope="session")
