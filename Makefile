@@ -12,7 +12,7 @@ test: setup
 	$(BIN)/python -m steady_gke.sandbox.toolchain
 	$(PYTEST) $(ARGS)
 
-# What is too long for `make test`: a rollout of 20 stacks, 50 clusters at once, and each kill on its own.
+# What is too long for `make test`: large fleets, each kill on its own, and the manual's commands and snippets.
 test-scale: setup
 	$(BIN)/pytest -m slow -rP $(ARGS)
 
