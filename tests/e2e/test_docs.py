@@ -1,32 +1,31 @@
-"""The manual's commands, run as they are printed. Stand-ins answer for gcloud and Terraform."""
+"""The manual's code blocks, run as they are printed. Stand-ins answer for gcloud and Terraform."""
 
+import json
 import os
 import re
 import shutil
+import sys
 
 import pytest
 import yaml
+from click.testing import CliRunner
 
-from steady_gke import inputs
+from steady_gke.cli import main
+from steady_gke.sandbox.cloud.world import read_world
+from support.fleet import LEAN
+from support.manual import PAGES, block, blocks, commands, spans, taken
 from support.moving import state_path, world_of
 from support.project import BASE, REPOSITORY, Run
 
-PAGES = {page.name: page.read_text() for page in (REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md")))}
-# The first is this very run. The second is run against the sandbox by tests/live.
-RUN_ELSEWHERE = re.compile(r"make test$|make test-live ")
 STAND_INS = {
     "gcloud": 'case "$*" in *print-access-token) echo "$GOOGLE_OAUTH_ACCESS_TOKEN";; esac',
     "terraform": f"case \"$*\" in *'state pull') cat '{state_path('three-pools')}';; esac",
 }
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", PAGES[page], re.DOTALL)
-
-
-def commands(block):
-    lines = (line.partition(" # ")[0].strip() for line in block.splitlines())
-    return [line for line in lines if line and not RUN_ELSEWHERE.match(line)]
+# The network of the snippets that are set in acme-prod.
+PROD = {"project_id": "acme-prod", "network": "shared", "ip_range_services": None}
+PROD_SUBNET = {"project": "acme-prod", "network": "shared", "name": "shop-nodes", "cidr": "10.0.0.0/20"}
+PROD_WORLD = {"subnetworks": [PROD_SUBNET | {"ranges": {"pods": "10.4.0.0/14"}}]}
+YAML = [pytest.param(text, id=page) for page in PAGES for language, text in blocks(page) if language == "yaml"]
 
 
 def script(lines):
@@ -41,9 +40,23 @@ def with_stand_ins(env, folder):
     return env | {"PATH": f"{folder}{os.pathsep}{env['PATH']}", "PULUMI_SKIP_CONFIRMATIONS": "true"}
 
 
-def test_every_page_with_commands_has_a_test_here():
-    with_commands = {page for page in PAGES if any(map(commands, blocks(page, "sh")))}
-    assert with_commands == {"README.md", "sandbox.md", "migration.md", *ON_A_STACK}
+def swapped(text, old, new):
+    assert old in text
+    return text.replace(old, new)
+
+
+def python(project, text, folder):
+    """As a script of the user's, which gets no help in finding its interpreter."""
+    folder.mkdir(exist_ok=True)
+    (folder / "script.py").write_text(text)
+    env = {name: value for name, value in project.env.items() if name != "PULUMI_PYTHON_CMD"}
+    return Run([sys.executable, "script.py"], folder, env).wait(ok=True)
+
+
+def test_every_code_block_has_a_test():
+    """A test takes its block with `block(PAGE, WORDS)`. YAML needs no such test, because all of it is validated."""
+    everything = {(page, text) for page in PAGES for language, text in blocks(page) if language != "yaml"}
+    assert everything - taken() == set()
 
 
 def test_every_link_within_the_manual_leads_somewhere():
@@ -59,13 +72,62 @@ def test_every_link_within_the_manual_leads_somewhere():
     assert broken == []
 
 
-def test_every_cluster_in_the_manual_is_valid():
-    documents = [yaml.safe_load(block) or {} for page in PAGES for block in blocks(page, "yaml")]
-    listed = [each.get("config", each).get("steady-gke:clusters", {}) for each in documents]
-    clusters = [cluster for each in listed for cluster in each.values() if "tfvars" not in cluster]
-    assert len(clusters) >= 4
-    for cluster in clusters:
-        assert inputs.read_cluster({"name": "shop", **BASE, **cluster}).warnings == ()
+def test_the_commands_within_sentences_exist():
+    lines = [span.split() for page in PAGES for span in spans(page) if " " in span]
+    targets = re.findall(r"^([\w-]+):", (REPOSITORY / "Makefile").read_text(), re.MULTILINE)
+    assert {target for program, target, *_ in lines if program == "make"} <= set(targets)
+    ours = [words for program, *words in lines if program.rpartition("/")[2] == "steady-gke"]
+    assert ours
+    for words in ours:
+        command = main
+        while words and hasattr(command, "get_command"):
+            command = command.get_command(None, words.pop(0))
+        assert command, words
+        flags = {word.partition("=")[0] for word in words if re.match(r"--\w", word)}
+        assert flags <= {flag for parameter in command.params for flag in parameter.opts}
+
+
+def test_the_live_tests_command_names_the_variables_that_it_reads():
+    """tests/live runs the script itself, against the sandbox."""
+    make, target, *variables = block("assumptions.md", "make test-live").split()
+    assert (make, target) == ("make", "test-live")
+    read = set(re.findall(r"LIVE_[A-Z_]+", (REPOSITORY / "tests/live/smoke.py").read_text()))
+    assert {variable.partition("=")[0] for variable in variables} == read - {"LIVE_YES"}
+
+
+def test_the_diagram_of_layers_names_packages():
+    folders = re.findall(r"^ +(\w+)/", block("architecture.md", "clients/"), re.MULTILINE)
+    assert folders
+    assert [each for each in folders if not (REPOSITORY / "components/steady_gke" / each).is_dir()] == []
+
+
+def validate(folder, config):
+    (folder / "Pulumi.yaml").write_text("name: steady-gke\nruntime: python\n")
+    (folder / "Pulumi.dev.yaml").write_text(yaml.safe_dump({"config": {"steady-gke:defaults": BASE} | config}))
+    return CliRunner().invoke(main, ["validate", "--cwd", folder, "--stack", "dev"], catch_exceptions=False)
+
+
+@pytest.mark.parametrize("text", YAML)
+def test_the_yaml_is_valid(text, tmp_path):
+    """It is a sandbox's world, a stack file, that file's config, or some inputs of one cluster."""
+    found = yaml.safe_load(text)
+    if "subnetworks" in found:
+        assert read_world(found).subnetworks
+        return
+    config = found.get("config", found)
+    if "steady-gke:clusters" not in config:
+        config = {"steady-gke:clusters": {"shop": found}}
+    for cluster in config["steady-gke:clusters"].values():
+        if "tfvars" in cluster:
+            (tmp_path / cluster["tfvars"]).parent.mkdir(exist_ok=True)
+            (tmp_path / cluster["tfvars"]).write_text("deletion_protection = true\n")
+    assert validate(tmp_path, config).output == "dev is valid. Clusters: shop.\n"
+
+
+def test_the_sample_of_problems(tmp_path):
+    pools = {"node_pools": [{"name": "work", "node_type": "e2-small"}], "node_pools_labels": {"wrok": {"a": "b"}}}
+    said = validate(tmp_path, {"steady-gke:clusters": {"shop": pools}}).output
+    assert re.findall("error: (.*)", said) == block("configuration.md", "Did you mean").splitlines()
 
 
 @pytest.fixture
@@ -84,30 +146,107 @@ def checkout(tmp_path):
 
 @pytest.mark.slow
 def test_the_readmes_demos(checkout, thrifty_environ):
-    plain, with_fault = (
-        Run(script([line]), checkout, thrifty_environ).wait(ok=True) for line in commands(blocks("README.md", "sh")[0])
-    )
+    *demos, this_very_suite = commands(block("README.md", "make demo"))
+    assert this_very_suite == "make test"
+    plain, with_fault = (Run(script([line]), checkout, thrifty_environ).wait(ok=True) for line in demos)
     assert len(re.findall(r"^gke-shop-\S+ +Ready", plain.stdout, re.MULTILINE)) == 6
     assert "Google has no machines of this kind left" in with_fault
     assert (checkout / "Pulumi.dev.yaml").read_text() == (REPOSITORY / "Pulumi.dev.yaml").read_text()
 
 
 @pytest.mark.slow
-def test_the_readmes_way_to_google_and_its_program(checkout, project, tmp_path):
-    (checkout / "Pulumi.dev.yaml").write_text(blocks("README.md", "yaml")[0])
+def test_the_readmes_way_to_google(checkout, project, tmp_path):
+    (checkout / "Pulumi.dev.yaml").write_text(block("README.md", "steady-gke:clusters"))
     env = with_stand_ins(project.env, tmp_path / "bin")
-    Run(script(commands(blocks("README.md", "sh")[1])), checkout, env).wait(ok=True)
+    Run(script(commands(block("README.md", "gcloud auth"))), checkout, env).wait(ok=True)
     assert project.cloud.pool("shop", "work")["status"] == "RUNNING"
-    project.cloud.control("delete", cluster="shop")
-    project.pulumi("stack", "rm", "dev", "--force", "--yes", "--preserve-config")
-    project.pulumi("stack", "init", "dev")
-    project.program(blocks("README.md", "python")[0])
-    assert "kubeconfig" in project.preview()
 
 
 @pytest.mark.slow
-def test_the_sandboxs_page(checkout, thrifty_environ):
-    (setup, failing, *rest), over_http = map(commands, blocks("sandbox.md", "sh"))
+def test_the_readmes_program(project):
+    project.program(block("README.md", "import Cluster"))
+    project.up(preview=True)
+    (cluster,) = yaml.safe_load(project.outputs()["kubeconfig"])["clusters"]
+    assert cluster["cluster"]["server"] == f"https://{project.cloud.cluster('shop')['endpoint']}"
+
+
+@pytest.mark.slow
+@pytest.mark.kubernetes_plugin
+@pytest.mark.sandbox(world=PROD_WORLD)
+def test_a_cluster_on_a_new_subnet_and_then_a_mesh_and_an_identity_that_stand_alone(project):
+    project.program(block("configuration.md", "import Cluster"))
+    project.up(preview=True)
+    assert re.search(r"/subnetworks/nodes-\w+$", project.cloud.cluster("shop")["networkConfig"]["subnetwork"])
+    assert project.cloud.pool("shop", "work")["autoscaling"]["maxNodeCount"] == 10
+
+    project.pulumi("stack", "init", "attached")
+    project.program(block("mesh.md", "import Asm") + block("workload-identity.md", "import WorkloadIdentity"))
+    project.up(preview=True)
+    made, email = project.cloud.inventory(), "orders-api@acme-prod.iam.gserviceaccount.com"
+    assert [each.rpartition("/")[2] for each in made["meshes"]] == ["shop-membership"]
+    assert f"projects/acme-prod roles/pubsub.subscriber serviceAccount:{email}" in made["grants"]
+    _, account = project.kubernetes("shop", "GET", "/api/v1/namespaces/default/serviceaccounts/orders-api")
+    assert account["metadata"]["annotations"]["iam.gke.io/gcp-service-account"] == email
+
+
+@pytest.mark.slow
+@pytest.mark.kubernetes_plugin
+@pytest.mark.sandbox(world=PROD_WORLD)
+def test_your_own_resources_in_two_clusters(project):
+    project.configure({"other": PROD}, defaults=LEAN)
+    project.up()
+    project.pulumi("stack", "init", "own")
+    project.program(block("in-cluster.md", "ClusterAuth"))
+    project.up(preview=True)
+
+    exported = project.pulumi("stack", "export", "--show-secrets")
+    assert project.env["GOOGLE_OAUTH_ACCESS_TOKEN"] not in exported
+    made = {
+        each["urn"].rpartition("Namespace::")[2]: each.get("id") for each in exported.json()["deployment"]["resources"]
+    }
+    for cluster, answers in {"shop": [200, 404], "other": [404, 200]}.items():
+        paths = [f"/api/v1/namespaces/{made[name]}" for name in ("web", "jobs")]
+        assert [project.kubernetes(cluster, "GET", path)[0] for path in paths] == answers
+
+
+@pytest.mark.slow
+@pytest.mark.sandbox(faults=["stockout"])
+def test_a_stack_from_python_fails_and_is_run_again(project, tmp_path):
+    text = swapped(block("automation.md", "except NotReady"), "gs://acme-state", str(tmp_path))
+    failed = python(project, text, tmp_path / "script").stdout.splitlines()
+    assert re.fullmatch(r".*no machines of this kind left.*GCE_STOCKOUT.* True", failed[-1])
+    project.cloud.clear_faults()
+    *events, endpoint = python(project, text, tmp_path / "script").stdout.splitlines()
+    assert endpoint == project.cloud.cluster("shop")["endpoint"]
+    assert {"Step", "Progress"} <= {event.partition("(")[0] for event in events}
+
+
+@pytest.mark.slow
+def test_a_rollout_from_python(project, tmp_path):
+    folder, names = tmp_path / "script", ("canary", "north", "south")
+    for name in names:
+        project.configure({name: {}}, defaults=LEAN)
+        (project.path / "Pulumi.dev.yaml").rename(project.path / f"Pulumi.{name}.yaml")
+    shutil.copytree(project.path, folder / "infra")
+    python(project, block("automation.md", "in_waves"), folder)
+    assert [project.cloud.pool(name, "default-node-pool")["status"] for name in names] == ["RUNNING"] * 3
+    writes = [json.dumps([each.path, each.body]) for each in project.writes()]
+    assert ["canary" in each for each in writes] == sorted(("canary" in each for each in writes), reverse=True)
+
+
+@pytest.mark.slow
+def test_an_inline_program(project, tmp_path):
+    (tmp_path / "scratch").mkdir()
+    project.env["TMPDIR"] = str(tmp_path / "scratch")
+    python(project, block("automation.md", "def program"), tmp_path / "script")
+    assert project.cloud.pool("shop", "default-node-pool")["status"] == "RUNNING"
+    assert list(tmp_path.glob("scratch/automation-*")) == []
+
+
+@pytest.mark.slow
+def test_the_sandboxs_commands(checkout, thrifty_environ):
+    setup, failing, *rest = commands(block("sandbox.md", "steady-gke sandbox run"))
+    over_http = commands(block("sandbox.md", "curl"))
     env = thrifty_environ | {"PULUMI_SKIP_CONFIRMATIONS": "true"}
     Run(script([setup, failing]), checkout, env).wait(ok=False)
     result = Run(script([setup, *rest]), checkout, env, input="\n".join(["set -e", *over_http])).wait(ok=True)
@@ -115,24 +254,61 @@ def test_the_sandboxs_page(checkout, thrifty_environ):
     assert '"clusters"' in result
 
 
-ON_A_STACK = {
-    "command.md": lambda project: project.cloud.cluster("canary")["status"] == "RUNNING",
-    "automation.md": lambda project: project.cloud.cluster("shop")["status"] == "RUNNING",
-    "configuration.md": lambda project: "node_pools" in (project.path / "stack.schema.json").read_text(),
-    "credentials.md": lambda project: project.state() == [],
-}
+@pytest.mark.slow
+def test_the_sandboxs_fixture(tmp_path, thrifty_environ):
+    folder = tmp_path / "own"
+    (folder / "infra").mkdir(parents=True)
+    (folder / "infra/Pulumi.yaml").write_text("name: shops\nruntime: python\n")
+    (folder / "infra/Pulumi.dev.yaml").write_text(block("README.md", "steady-gke:clusters"))
+    shutil.copy(REPOSITORY / "__main__.py", folder / "infra")
+    (folder / "test_infra.py").write_text(block("sandbox.md", "steady_gke_sandbox"))
+    argv = [sys.executable, "-m", "pytest", "--strict-markers"]
+    assert "1 passed" in Run(argv, folder, thrifty_environ).wait(ok=True)
 
 
 @pytest.mark.slow
 def test_the_commands_that_work_on_a_stack(project, tmp_path):
+    def run(text):
+        project.pulumi("stack", "select", "dev")
+        return project.run(*script(commands(text)))
+
     project.configure({"canary": {}})
     shutil.copy(project.path / "Pulumi.dev.yaml", project.path / "Pulumi.canary.yaml")
     project.configure({"shop": {}})
     project.env = with_stand_ins(project.env, tmp_path / "bin")
-    for page, worked in ON_A_STACK.items():
-        project.pulumi("stack", "select", "dev")
-        project.run(*script(line for block in blocks(page, "sh") for line in commands(block)))
-        assert worked(project), page
+
+    run(block("automation.md", "pulumi up"))
+    assert project.cloud.cluster("shop")["status"] == "RUNNING"
+    assert "Nothing to recover" in run(block("command.md", "steady-gke recover"))
+    assert "2 of 2 stacks done" in run(block("command.md", "steady-gke rollout"))
+    assert project.cloud.cluster("canary")["status"] == "RUNNING"
+    run(block("configuration.md", "--schema"))
+    assert "node_pools" in (project.path / "stack.schema.json").read_text()
+    run(block("credentials.md", "pulumi destroy"))
+    assert project.state() == []
+
+
+@pytest.mark.slow
+def test_the_samples_of_status_drift_and_a_preview(project):
+    def configure(env, **pool):
+        shop = {"cluster_resource_labels": {"env": env}, "node_pools": [{"name": "work", **pool}]}
+        project.configure({"shop": shop}, defaults=LEAN)
+
+    configure("test")
+    project.up()
+    assert project.cli("status").stdout == block("command.md", "Stack dev: idle")
+    configure("prod", spot=True)
+    preview = project.preview()
+    assert [line for line in block("changes.md", "will change").splitlines() if line not in preview] == [], preview
+    project.cloud.control("edit", cluster="shop", patch={"resourceLabels": {"env": "by-hand"}})
+    assert project.cli("drift", ok=False).stdout == block("command.md", "has drifted")
+
+
+@pytest.mark.slow
+@pytest.mark.sandbox(world={"subnetworks": [PROD_SUBNET | {"ranges": {"pods": "10.4.0.0/22"}}]})
+def test_the_sample_of_a_range_that_is_too_small(project):
+    project.configure({"shop": PROD | {"node_pools": [{"name": "web", "min_count": 2}]}}, defaults=LEAN)
+    assert block("preflight.md", "too few to start") in project.preview(ok=False)
 
 
 @pytest.mark.slow
@@ -140,11 +316,10 @@ def test_the_migration_guide(make_project, tmp_path):
     project = make_project(world=world_of("three-pools"))
     project.env = with_stand_ins(project.env, tmp_path / "bin")
     (project.root / "infra").mkdir()
-    moving, by_hand, back = map(commands, blocks("migration.md", "sh"))
-    project.run(*script(moving))
+    project.run(*script(commands(block("migration.md", "from-terraform"))))
     assert "steady-gke-owner" in project.cloud.cluster("three-pools")["resourceLabels"]
-    project.run(*script(line.replace("--release", "--release --yes") for line in back))
+    project.run(*script(commands(swapped(block("migration.md", "to-terraform"), "--release", "--release --yes"))))
     assert "steady-gke-owner" not in project.cloud.cluster("three-pools")["resourceLabels"]
     assert "import {" in (project.root / "infra/gke.tf").read_text()
-    project.run(*script(line.replace("/shop ", "/three-pools ") for line in by_hand))
+    project.run(*script(commands(swapped(block("migration.md", "from-cluster"), "/shop ", "/three-pools "))))
     assert "adopt: true" in (project.path / "Pulumi.shop.yaml").read_text()

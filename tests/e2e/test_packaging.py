@@ -2,13 +2,15 @@
 
 import os
 import runpy
+import shlex
 import shutil
 import subprocess
 import sys
 
 import pytest
 
-from support.project import BASE, REPOSITORY
+from support.manual import block, commands
+from support.project import BASE, REPOSITORY, Run
 
 SCRIPT = f"""
 from steady_gke.automation import Stack
@@ -42,11 +44,14 @@ def source(tmp_path):
     return folder
 
 
-def install(project, requirement):
-    """Into the project's .venv. Nothing of the checkout's is left in the project's environment."""
+def install(project, line, folder):
+    """Runs a `pip install` for the project's .venv. Nothing of the checkout's is left in the project's environment."""
     venv = project.path / ".venv"
     uv("venv", "--python", sys.executable, venv)
-    uv("pip", "install", "--python", venv, requirement)
+    # uv brings the dependencies, for which pip would take minutes.
+    uv("--directory", folder, "pip", "install", "--python", venv, shlex.split(line)[-1])
+    uv("pip", "uninstall", "--python", venv, "steady-gke")
+    Run(["bash", "-ec", f". {shlex.quote(str(venv))}/bin/activate; {line}"], folder, os.environ).wait(ok=True)
     own = os.path.dirname(sys.executable)
     project.env["PATH"] = os.pathsep.join(each for each in project.env["PATH"].split(os.pathsep) if each != own)
     del project.env["PYTHONPATH"], project.env["PULUMI_PYTHON_CMD"]
@@ -56,8 +61,9 @@ def install(project, requirement):
 
 
 def test_a_wheel_runs_the_program(project, source):
+    from_a_wheel, _ = commands(block("automation.md", "pip install"))
     uv("build", "--wheel", "--python", sys.executable, source)
-    programs = install(project, *source.glob("dist/*.whl"))
+    programs = install(project, from_a_wheel, source / "dist")
     shutil.copy(REPOSITORY / "Pulumi.yaml", project.path)
     project.configure(clusters={"shop": {}})
 
@@ -70,6 +76,7 @@ def test_a_git_url_runs_the_automation_api(project, source):
     git = ["git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@example.com"]
     for arguments in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "--no-verify", "--message=source"]):
         subprocess.run([*git, *arguments], check=True, capture_output=True)
-    programs = install(project, f"steady-gke @ git+{source.as_uri()}")
+    _, from_git = commands(block("automation.md", "pip install"))
+    programs = install(project, from_git.replace("file:///path/to/steady-gke", source.as_uri()), project.path)
 
     assert project.run(programs / "python", "-c", SCRIPT).stdout.strip() == project.cloud.cluster("shop")["endpoint"]
