@@ -15,14 +15,16 @@ from steady_gke.children.roster import roster
 from steady_gke.children.values import Arguments, unknown
 from steady_gke.data import UNKNOWN, Json
 from steady_gke.desired.attached import known, place_of
+from steady_gke.desired.fields import timeouts
 from steady_gke.inputs import Settings
-from steady_gke.inputs.formats import seconds
 from steady_gke.providers.prerequisites import LookupProvider, PrerequisitesProvider
 
 T = TypeVar("T")
 R = TypeVar("R", bound=pulumi.Resource)
 
 _UNDER_CLUSTER = "steady-gke:index:Cluster$"
+# For a component that has no input `timeouts`.
+_UNTIMED = dict.fromkeys(("create", "update", "delete"), 45 * 60)
 _STANDING_ALONE = {"readiness": "auto", "kubernetes_endpoint": "auto"}
 
 
@@ -50,8 +52,7 @@ class Entry:
 
     @property
     def timeouts(self) -> dict[str, int]:
-        limits = self.settings.get("timeouts") or dict.fromkeys(("create", "update", "delete"), "45m")
-        return {step: int(seconds(limit)) for step, limit in limits.items()}
+        return timeouts(self.settings) if self.settings.get("timeouts") else _UNTIMED
 
 
 # By root resource, because the Automation API runs many programs in one process.
