@@ -48,7 +48,7 @@ def live_pool(**fields):
         ({"quotas": {"cpus": 1}}, "quotas.cpus: It must be a metric"),
         ({"quotas": {"CPUS": "nan"}}, "quotas.CPUS: It must be a finite number"),
         ({"durations": {"CREATE_CLUSTERS": 1}}, "Did you mean CREATE_CLUSTER?"),
-        ({"durations": {"*": "5m"}}, "durations.*: It must be a valid number"),
+        ({"durations": {"*": "5m"}}, "durations.*: It must be a number, not '5m'."),
         ({"durations": {"*": 1e30}}, "durations.*: It must be less than"),
         ({"versions": ["1.34"]}, "versions.0: It must be a whole version"),
         ({"versions": []}, "versions: "),

@@ -8,7 +8,13 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, model_validator
 
-_IN_YAML_TERMS = {"tuple_type": "a list", "list_type": "a list", "dict_type": "a mapping", "model_type": "a mapping"}
+_IN_YAML_TERMS = {
+    **dict.fromkeys(("tuple_type", "list_type"), "a list"),
+    **dict.fromkeys(("dict_type", "model_type"), "a mapping"),
+    **dict.fromkeys(("int_parsing", "int_from_float"), "a whole number"),
+    "float_parsing": "a number",
+    "bool_parsing": "true or false",
+}
 
 
 def unknown(kind: str, name: object, known: Collection[str]) -> ValueError:
