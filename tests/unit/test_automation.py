@@ -207,6 +207,8 @@ SLIPS = [
     ("env", lambda: Stack("dev", EMPTY, env=["A=b"])),
     ("gcp", lambda: Stack("dev", EMPTY, gcp="key.json")),
     ("gcp.credentials", lambda: Stack("dev", EMPTY, gcp={"credentials": object()})),
+    ("gcp:impersonateServiceAcount", lambda: Stack("dev", EMPTY, gcp={"impersonateServiceAcount": "a@b.c"})),
+    ("gcp:accesstoken", lambda: Stack("dev", EMPTY, gcp={"accesstoken": "a", "iamCredentialsCustomEndpoint": "b"})),
     ("gcp:impersonate_service_account", lambda: Stack("dev", EMPTY, gcp={"impersonate_service_account": "a@b.c"})),
     ("base_dir", lambda: Stack("dev", EMPTY, base_dir=None)),
     ("folder", lambda: Stack.in_folder(["infra"], "dev")),

@@ -3,13 +3,16 @@
 import inspect
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from difflib import get_close_matches
 from typing import Any
 
 from steady_gke.automation.errors import invalid
+from steady_gke.clients.settings import CREDENTIAL_KEYS
 from steady_gke.inputs.reader import MAX_DEPTH
 
 _NAME = r"\w[\w.-]{0,99}"
+_IDENTITY_KEYS = (*CREDENTIAL_KEYS, "impersonateServiceAccount", "impersonateServiceAccountDelegates")
 _Rule = tuple[Callable[[Any], object], str]
 
 
@@ -79,6 +82,16 @@ def check_stack_name(name: object) -> str:
 def check_project_name(name: object) -> None:
     if not isinstance(name, str) or not re.fullmatch(r"[\w.-]{1,100}", name, re.ASCII):
         raise invalid("project", f"{_shown(name)} is not a project's name. Use letters, digits, -, _ and dots.")
+
+
+def check_gcp_keys(keys: Iterable[str]) -> None:
+    """Passing over a misspelt key for the identity would run as somebody else."""
+    for key in keys:
+        close = get_close_matches(key, _IDENTITY_KEYS, n=1, cutoff=0.85)
+        if close and close != [key]:
+            raise invalid(f"gcp:{key}", f"is not a key. Did you mean {close[0]}?")
+        if "_" in key:
+            raise invalid(f"gcp:{key}", "is not a key. They are in camelCase, such as billingProject.")
 
 
 def _shown(name: object) -> str:

@@ -8,7 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from steady_gke.automation import drift, recovery, status
-from steady_gke.automation.arguments import check, check_on_event, check_project_name, check_stack_name, plain_copy
+from steady_gke.automation.arguments import (
+    check,
+    check_gcp_keys,
+    check_on_event,
+    check_project_name,
+    check_stack_name,
+    plain_copy,
+)
 from steady_gke.automation.changes import OnEvent, Result
 from steady_gke.automation.errors import Disruptive, Protected, invalid, typed_errors
 from steady_gke.automation.sources import FromData, InFolder, Validation, backend_url
@@ -48,9 +55,7 @@ class Stack:
         check(config=config, backend=backend, secrets_provider=secrets_provider, gcp=gcp, env=env, base_dir=base_dir)
         variables = {**(env or {}), **({"PULUMI_BACKEND_URL": backend_url(backend)} if backend else {})}
         ours, keys = _short_keys(config, NAMESPACE, "config"), _short_keys(gcp or {}, "gcp", "gcp")
-        if strays := [key for key in keys if "_" in key]:
-            # Passing over impersonate_service_account would run as somebody else.
-            raise invalid(f"gcp:{strays[0]}", "is not a key. They are in camelCase, such as billingProject.")
+        check_gcp_keys(keys)
         self._source: FromData | InFolder = FromData(
             name, ours, project, Path(base_dir).absolute(), keys, variables, secrets_provider
         )
