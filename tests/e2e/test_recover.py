@@ -143,6 +143,17 @@ def test_kills_during_deletes(project):
     assert counts(project) == {"compute": 2}
 
 
+def test_a_kill_while_a_backend_in_a_folder_writes_state(project):
+    project.configure(clusters={"shop": {}})
+    kill(project, hold(project, "up", "hold:method=POST,path=/clusters$"))
+    (sidecar,) = (project.sandbox.directory / "state/.pulumi/stacks").glob("*/dev.json.attrs")
+    sidecar.write_text("")
+    assert "failed to load checkpoint" in project.preview(ok=False)
+    assert "Recovered dev" in project.cli("recover", "--yes")
+    project.destroy()
+    assert counts(project) == {"compute": 2}
+
+
 @pytest.mark.sandbox(world={"service_accounts": [ACCOUNT]})
 def test_an_account_that_was_there_before_is_not_taken(project):
     project.configure(clusters={"shop": SHOP | {"service_account_display_name": "", "service_account_description": ""}})

@@ -5,7 +5,6 @@ import socket
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import unquote
 
 from steady_gke.automation.project import Project, short_name
 from steady_gke.automation.workspace import Workspace
@@ -25,14 +24,11 @@ class Lock:
 
 def locks_of(workspace: Workspace) -> tuple[Lock, ...] | None:
     """None if this backend's locks cannot be read."""
-    url = workspace.env.get("PULUMI_BACKEND_URL")
-    url = url or json.loads(workspace.pulumi("whoami", "--json", on_stack=False))["url"]
-    if not url.startswith("file://"):
+    if (root := workspace.backend_folder()) is None:
         return None
-    root = workspace.folder / Path(unquote(url.removeprefix("file://").partition("?")[0])).expanduser()
     stack = short_name(workspace.stack)
     places = (f"organization/{Project.find(workspace.folder).name}/{stack}", stack)
-    files = [file for place in places for file in (root / ".pulumi/locks" / place).glob("*.json")]
+    files = [file for place in places for file in (root / "locks" / place).glob("*.json")]
     return tuple(filter(None, map(_read, files)))
 
 

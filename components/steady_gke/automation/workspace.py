@@ -11,9 +11,12 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import IO
+from urllib.parse import unquote
 
 from steady_gke.automation.arguments import check, check_stack_name, plain_copy
 from steady_gke.automation.changes import Event, Message, OnEvent, read_event
@@ -28,6 +31,8 @@ from steady_gke.errors import Diagnosis, Kind
 _POLL_SECONDS = 0.2
 # A terminal's Ctrl-C reaches the CLI as well, and a second one would kill its providers. So we first wait for it.
 _SIGNAL_SECONDS = 3.0
+# What a backend in a folder says while it writes state, or after a kill in that moment.
+_TORN_SIDECAR = "failed to load checkpoint: EOF"
 
 
 def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
@@ -63,12 +68,31 @@ class Workspace:
     def pulumi(self, *arguments: str, input: str = "", on_stack: bool = True) -> str:
         """What a short command prints."""
         command = self._command(*arguments, on_stack=on_stack)
-        done = subprocess.run(
-            command, cwd=self.folder, env=self.env, input=input, capture_output=True, encoding="utf-8"
+        run = partial(
+            subprocess.run, command, cwd=self.folder, env=self.env, input=input, capture_output=True, encoding="utf-8"
         )
+        done = run()
+        if done.returncode and _TORN_SIDECAR in done.stderr:
+            self._drop_torn_sidecars()
+            done = run()
         if done.returncode:
             raise from_engine([done.stderr])
-        return done.stdout
+        return str(done.stdout)
+
+    def backend_folder(self) -> Path | None:
+        """Where a backend in a folder keeps its files. None for any other kind."""
+        url = self.env.get("PULUMI_BACKEND_URL") or json.loads(self.pulumi("whoami", "--json", on_stack=False))["url"]
+        if not url.startswith("file://"):
+            return None
+        return self.folder / Path(unquote(url.removeprefix("file://").partition("?")[0])).expanduser() / ".pulumi"
+
+    def _drop_torn_sidecars(self) -> None:
+        """State is replaced whole, but the note of its type and checksum is rewritten in place. Pulumi needs none."""
+        folder = self.backend_folder()
+        for sidecar in folder.glob("stacks/**/*.attrs") if folder else ():
+            with suppress(OSError):
+                if not sidecar.stat().st_size:
+                    sidecar.unlink()
 
     def export(self) -> State:
         """Takes no lock."""
