@@ -77,6 +77,8 @@ def pool(**keys):
         (identities({"roles": [UNKNOWN]}), ["workload_identities[0].roles[0]"]),
         (identities({"use_existing_context": True}), ["workload_identities[0].use_existing_context"]),
         (identities({"impersonate_service_account": "a@b"}), ["workload_identities[0].impersonate_service_account"]),
+        (identities({"gcp_sa_display_name": "é" * 51}), ["workload_identities[0].gcp_sa_display_name"]),
+        (identities({"gcp_sa_description": "é" * 129}), ["workload_identities[0].gcp_sa_description"]),
         (identities({"cluster_name": "other"}), ["workload_identities[0].cluster_name"]),
         ({"workload_identities": [{}, "text"]}, ["workload_identities[0].name", "workload_identities[1]"]),
         ({"asm": True}, ["asm"]),

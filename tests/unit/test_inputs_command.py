@@ -41,3 +41,11 @@ def test_a_secret_in_a_plain_input_is_valid(validate):
 
     assert result.exit_code == 0
     assert "warning: clusters.shop.node_pools[0].name: is a secret" in result.output
+
+
+@pytest.mark.parametrize(("file", "code"), [("eu.yaml", 0), ("absent.yaml", 2)])
+def test_a_config_file_is_found_from_cwd(file, code, tmp_path):
+    (tmp_path / "Pulumi.yaml").write_text("name: steady-gke\nruntime: python\n")
+    (tmp_path / "eu.yaml").write_text("config:\n  steady-gke:clusters: {}\n")
+    result = CliRunner().invoke(main, ["validate", "--cwd", str(tmp_path), "--config-file", file, "--json"])
+    assert (result.exit_code, file in str(json.loads(result.stdout))) == (code, True)

@@ -177,6 +177,8 @@ REFUSED = [
     ("a.tfvars", 'a = [\n"b"\n"c"]', "line 3: is not valid HCL at column 1"),
     ("a.tfvars", "a = 1 b = 2", "column 7"),
     ("a.tfvars", "a = 1.30.2", "holds an expression"),
+    ("a.tfvars", "a = 10.0.0.0/8", "put text in quotes"),
+    ("a.tfvars", "a = 1\n<<<<<<< HEAD\nb = 2\n=======\nb = 3\n>>>>>>> main\n", "line 2: has the marks of a merge"),
     ("a.tfvars", "a = 0x1F", "column 6"),
     ("a.tfvars", "a = 'b'", "column 5"),
     ("a.tfvars", "a = !true", "holds an expression"),

@@ -128,6 +128,8 @@ ERRORS = [
     ),
     (cluster(node_pools_labels={"all": {POOL_LABEL: "a"}}), f"node_pools_labels.all.{POOL_LABEL}", "what it owns"),
     (cluster(overrides={"nodePools": []}), "overrides.nodePools", "Use node_pools"),
+    (cluster(service_account_display_name="é" * 51), "service_account_display_name", "100 bytes"),
+    (cluster(service_account_description="é" * 129), "service_account_description", "256 bytes"),
     (cluster(overrides={"name": None}), "overrides.name", "Use name"),
     (with_pool(overrides={"config": None}), f"{P}.overrides.config", "needs a map"),
     (cluster(cluster_autoscaling={"min_cpu_platform": "x"}), "cluster_autoscaling.min_cpu_platform", "never reached"),

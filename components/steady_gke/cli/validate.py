@@ -17,7 +17,7 @@ from steady_gke.errors import InvalidInput
 @click.option("--all", "every", is_flag=True, help="Check every stack file. The default if no stack is selected.")
 @click.option(
     "--config-file",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=click.Path(path_type=Path),
     help="Check this file in place of Pulumi.<stack>.yaml, as for Pulumi's flag of that name.",
 )
 @click.option("--schema", is_flag=True, help="Print the JSON Schema of a stack file, for editors, and check nothing.")
@@ -39,7 +39,7 @@ def command(
     def check(project: Project, name: str) -> Json:
         report: Json = {"stack": name, "valid": False, "clusters": (), "problems": (), "warnings": ()}
         try:
-            checked = check_stack_file(project, name, config_file)
+            checked = check_stack_file(project, name, file)
         except (InvalidInput, Refusal) as error:
             return report | {"problems": error.problems}
         return report | {"valid": True, "clusters": checked.clusters, "warnings": checked.warnings}
@@ -51,6 +51,10 @@ def command(
         raise click.UsageError(f"Give {'--stack' if stack else '--config-file'} or --all, not both.")
     with reporting(as_json):
         project = Project.find(folder)
+        # As in Pulumi, a relative path starts at --cwd.
+        file = config_file and (folder or Path()) / config_file
+        if file and not file.is_file():
+            raise invalid("--config-file", f"{file} is not a file. A relative path starts at --cwd, if you give one.")
         one = None if every else stack or (config_file and str(config_file)) or project.selected_stack(os.environ)
         reports = [check(project, name) for name in ([one] if one else project.stack_files())]
         if not reports:

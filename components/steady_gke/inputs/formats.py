@@ -35,6 +35,14 @@ def pattern(what: str, regex: str, example: str | None = None, fold: Callable[[s
     return Format(what, read, example)
 
 
+def utf8_bytes(most: int, *, verbatim: bool = False) -> Format:
+    def read(text: str) -> str:
+        _require(len(text.encode(errors="replace")) <= most)
+        return text
+
+    return Format(f"at most {most} bytes in UTF-8", read, verbatim=verbatim)
+
+
 def between(low: float, high: float | None = None) -> Format:
     def read(value: float) -> float:
         _require(low <= value and (high is None or value <= high))

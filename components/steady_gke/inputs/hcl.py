@@ -27,7 +27,8 @@ _TOKEN = re.compile(
 _WORDS = {"true": True, "false": False, "null": None}
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t", '"': '"', "\\": "\\"}
 _OPERATORS = frozenset("+-*/%<>!&|?.([")
-_EXPRESSION = "holds an expression, and only plain values can be read. Write its result in its place."
+_CONFLICT_MARKS = ("<" * 7, "=" * 7, ">" * 7)
+_EXPRESSION = "holds an expression, and only plain values can be read. Write its result, or put text in quotes."
 _BLOCK = "holds a block, but a tfvars file has only `name = value` lines. Keep just the module's inputs."
 _UNFINISHED = {
     "": "is not valid HCL: it ends too soon. Look for a missing value, bracket or quote.",
@@ -63,6 +64,8 @@ class _Parser:
         return refusal(self.path, message, self.text.count("\n", 0, self.start if at is None else at) + 1)
 
     def unexpected(self) -> InvalidInput:
+        if self.text.startswith(_CONFLICT_MARKS, self.start):
+            return self.refusal("has the marks of a merge conflict. Resolve it.")
         if self.token in _OPERATORS:
             return self.refusal(_EXPRESSION)
         column, rest = self.start - self.text.rfind("\n", 0, self.start), self.text[self.start :].partition("\n")[0]

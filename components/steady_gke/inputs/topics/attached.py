@@ -15,6 +15,7 @@ from steady_gke.inputs.formats import (
     TimeoutsArgs,
     Word,
     pattern,
+    utf8_bytes,
 )
 from steady_gke.inputs.schema import In, Spec
 
@@ -91,9 +92,9 @@ class IdentityArgs(AttachedArgs, total=False):
     """The Google account's name, in place of `name`. For an existing account it may be its email."""
     use_existing_gcp_sa: bool
     """Uses a Google account that something else makes. It is never deleted."""
-    gcp_sa_display_name: In[Annotated[str, pattern("at most 100 characters", r"(?s).{1,100}")] | None]
+    gcp_sa_display_name: In[Annotated[str, utf8_bytes(100)] | None]
     """The new Google account's display name. The default names the Kubernetes account."""
-    gcp_sa_description: In[Annotated[str, pattern("at most 256 characters", r"(?s).{1,256}")] | None]
+    gcp_sa_description: In[Annotated[str, utf8_bytes(256)] | None]
     """The new Google account's description."""
     gcp_sa_create_ignore_already_exists: bool | None
     """Takes over a Google account of this name if there is one, and later deletes it. `imports` is safer."""

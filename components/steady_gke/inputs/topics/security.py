@@ -9,10 +9,10 @@ from steady_gke.inputs.formats import (
     NodeAccount,
     ProjectId,
     Role,
-    Verbatim,
     Word,
     name_of,
     pattern,
+    utf8_bytes,
 )
 from steady_gke.inputs.schema import In, Spec
 from steady_gke.inputs.variants import AUTOPILOT, BETA, FULL, FULL_STANDARD, SAFER, STANDARD
@@ -140,9 +140,9 @@ class AccountArgs(TypedDict, total=False):
     """The safer variants' name for `service_account`."""
     service_account_name: Annotated[In[str], name_of("an account ID", 30, 6)]
     """The ID of the account that is made. If empty: `tf-gke-`, the start of the cluster's name, and a suffix."""
-    service_account_display_name: In[Verbatim | None]
+    service_account_display_name: In[Annotated[str, utf8_bytes(100, verbatim=True)] | None]
     """That account's display name. It defaults to the ID."""
-    service_account_description: In[Verbatim | None]
+    service_account_description: In[Annotated[str, utf8_bytes(256, verbatim=True)] | None]
     """That account's description. It defaults to a sentence that names the cluster."""
     monitoring_metric_writer_role: Annotated[Role, Spec("roles/monitoring.metricWriter", FULL)]
     """The role with which that account writes metrics."""
