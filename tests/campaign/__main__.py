@@ -39,6 +39,8 @@ def _play_faked(seed):
 @click.option("--seed", type=int, help="Replay this one schedule, and tell its story.")
 @click.option("--workers", type=click.IntRange(1), default=1, help="Processes.")
 def main(cli, count, first, seed, workers):
+    if seed is not None and (count or first):
+        raise click.UsageError("--seed replays one schedule. For several, give --first and --count.")
     seeds = [seed] if seed is not None else range(first, first + (count or (100 if cli else 10_000)))
     # Most of what lives is imported code, which the collector would go through again and again.
     gc.freeze()
