@@ -1,8 +1,8 @@
 """Stacks that earlier code made, kept with the sandbox's cloud as it was then.
 
-When the stored format gains something, add a fixture and leave the old ones as they are:
+When the stored format gains something, add fixtures and leave the old ones as they are:
 
-    PYTHONPATH=tests .venv/bin/python -m support.pinned_stack tests/data/stacks/format-2.json
+    PYTHONPATH=tests .venv/bin/python -m support.pinned_stack format-2
 """
 
 import dataclasses
@@ -26,6 +26,18 @@ SHOP = {
     ],
     "asm": {},
 }
+# By the ending of the file's name. The second has the kinds of resource that the first lacks.
+CLUSTERS = {
+    "": SHOP,
+    "-by-hand": {
+        "service_account_name": "shop-nodes",
+        "upstream_nameservers": ["10.9.0.3"],
+        "workload_identities": [{"name": "reports", "direct_grants": True, "roles": ["roles/bigquery.jobUser"]}],
+        "fleet_membership": {},
+        "asm": {"enable_cni": True, "inject_namespaces": ["shop"]},
+    },
+}
+_KUBE_DNS = "/api/v1/namespaces/kube-system/configmaps/kube-dns"
 
 
 def _addresses(project):
@@ -34,11 +46,16 @@ def _addresses(project):
     return dataclasses.asdict(view.endpoints)
 
 
-def pin(file):
+def pin(file, shop):
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch)
         with Project(root / "root", thrifty_environment(root)) as project:
-            project.configure({"shop": SHOP})
+            dns = ("stub_domains", "upstream_nameservers")
+            project.configure({"shop": {key: value for key, value in shop.items() if key not in dns}})
+            project.up()
+            # So that a claim holds a value that it has displaced.
+            project.kubernetes("shop", "PATCH", _KUBE_DNS, {"data": {"upstreamNameservers": '["10.1.1.1"]'}})
+            project.configure({"shop": shop})
             project.up()
             export = project.pulumi("stack", "export", "--show-secrets").json()
             addresses = _addresses(project)
@@ -46,7 +63,7 @@ def pin(file):
             for place_in_the_program in ("sourcePosition", "stackTrace"):
                 resource.pop(place_in_the_program, None)
         cloud = json.loads((root / "root/sandbox/cloud.json").read_text())
-    text = json.dumps({"clusters": {"shop": SHOP}, "export": export, "cloud": cloud}, indent=1, sort_keys=True)
+    text = json.dumps({"clusters": {"shop": shop}, "export": export, "cloud": cloud}, indent=1, sort_keys=True)
     for name, address in addresses.items():
         text = text.replace(address, f"<{name} address>")
     file.write_text(text + "\n")
@@ -67,4 +84,5 @@ def restore(file, make_project, scratch):
 
 
 if __name__ == "__main__":
-    pin(Path(sys.argv[1]))
+    for ending, cluster in CLUSTERS.items():
+        pin(FOLDER / f"{sys.argv[1]}{ending}.json", cluster)
