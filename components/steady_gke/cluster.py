@@ -107,7 +107,7 @@ class Cluster(pulumi.ComponentResource, ClusterOutputs):
             unit=unit,
             this_run={
                 "makes_account": account.email if account else "",
-                "runs_as": args.get(lambda planned: planned.runs_as),
+                "borrowed": accounts.borrowed_accounts(args),
             },
             opts=family.options(*needs),
         )

@@ -1,6 +1,6 @@
 """Plain values that every layer shares."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
@@ -36,6 +36,14 @@ def dig(value: object, path: str, default: Any = None) -> Any:
         if not isinstance(value, _MAPPINGS) or (value := value.get(key)) is None:
             return default
     return value
+
+
+def values_of(value: object, key: str) -> Iterator[str]:
+    """The text under `key`, at any depth."""
+    if isinstance(value, Mapping) and isinstance(value.get(key), str):
+        yield value[key]
+    for item in value.values() if isinstance(value, Mapping) else value if isinstance(value, list) else ():
+        yield from values_of(item, key)
 
 
 def segment(text: str) -> str:

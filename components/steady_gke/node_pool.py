@@ -83,7 +83,6 @@ class NodePool(pulumi.ComponentResource):
             "pool": {"name": now.name, "cloud_name": now.cloud_name},
             "policy": setting.policy,
             "cluster_id": setting.cluster_id,
-            "cluster_mark": setting.cluster_mark,
         }
         claim = PoolClaim(
             family,
@@ -92,7 +91,7 @@ class NodePool(pulumi.ComponentResource):
             unit=setting.unit,
             opts=family.options(*setting.after),
         )
-        own = {"body": body, "rotation": rotation, "replacement": now.replacement}
+        own = {"body": body, "rotation": rotation, "replacement": now.replacement, "cluster_mark": setting.cluster_mark}
         self.resource = Pool(
             family,
             name,

@@ -176,6 +176,17 @@ NodePool("own", {"project_id": "acme-demo", "location": cluster.location, "clust
     assert_state_is_true(running)
 
 
+def test_a_targeted_edit_does_not_delete_the_account_of_a_cluster_that_is_not_targeted(running):
+    (account,) = running.cloud.inventory()["accounts"]
+    outlet = {"outlet": {"service_account": account}}
+    running.configure({"shop": SHOP, **outlet})
+    running.up()
+    running.configure({"shop": SHOP | {"service_account_name": "new-nodes"}, **outlet})
+    result = running.up("--target", running.urn("index:Cluster::shop"), "--target-dependents", ok=False)
+    assert "the inputs of cluster outlet still name it" in result
+    assert account in running.cloud.inventory()["accounts"]
+
+
 def test_naming_the_clusters_own_project_for_the_registry_revokes_nothing(running):
     for projects in ([], ["acme-demo", "acme-images"]):
         running.configure({"shop": SHOP | {"grant_registry_access": True, "registry_project_ids": projects}})

@@ -154,6 +154,19 @@ def test_only_what_carries_the_mark_is_released(mark, owned, left, faults):
     assert "mine" not in str(live)
 
 
+@pytest.mark.parametrize("successors", [0, 1, 2])
+def test_a_displaced_value_is_put_back_by_the_last_claim(successors):
+    stack = running()
+    spec = replace(config_map(stack, "it", "c1-0", ours="written"), owned=False)
+    for number in range(successors + 1):
+        if number < successors:
+            api_of(stack).call("PATCH", spec.path, {"metadata": {"annotations": {MARK_LABEL: f"c1-{number + 1}"}}})
+        displaced = {} if number else {"data/ours": "earlier"}
+        objects.release(run_of(stack), replace(spec, displaced=displaced), stack.board, f"c1-{number}")
+    live = api_of(stack).find(spec.path)
+    assert (live["data"], live["metadata"].get("annotations", {})) == ({"ours": "earlier"}, {})
+
+
 def test_releasing_in_a_cluster_that_is_gone_succeeds():
     stack = running()
     spec = config_map(stack, "it", "mine")

@@ -9,6 +9,7 @@ from campaign.fake_runner import FakeRunner
 from campaign.schedules import Step
 from steady_gke.data import MARK_LABEL
 from steady_gke.reconcile.node_accounts import NodeAccounts
+from steady_gke.sandbox.cloud.container import pools
 from support.driving import ACCOUNT, BASE, Stack, failure
 
 ZONAL = BASE | {"regional": False, "zones": ["europe-west4-a"], "deletion_protection": False}
@@ -52,8 +53,9 @@ def user():
     [
         {"service_account": MADE},
         MAKES | {"service_account_name": "other-nodes", "node_pools": [{"name": "work", "service_account": MADE}]},
+        {"overrides": {"autoscaling": {"autoprovisioningNodePoolDefaults": {"serviceAccount": MADE}}}},
     ],
-    ids=["borrowed-back", "named-by-a-pool"],
+    ids=["borrowed-back", "named-by-a-pool", "named-by-an-override"],
 )
 def test_a_node_account_that_the_inputs_still_name_is_not_deleted(user, edit):
     user.does("up", **MAKES)
@@ -65,7 +67,7 @@ def test_a_node_account_that_the_inputs_still_name_is_not_deleted(user, edit):
 def test_a_node_account_does_not_go_with_its_cluster_while_another_runs_as_it(user, keeps_making):
     user.does("up", **MAKES)
     text = user.does("up", ok=keeps_making, name="outlet", **(MAKES if keeps_making else {"service_account": MADE}))
-    assert ("another cluster of this stack runs as it" in text) != keeps_making
+    assert ("outlet runs as it" in text) != keeps_making
     assert (f"Account::{MADE}'" in text) != keeps_making
     assert MADE in user.accounts
 
@@ -126,11 +128,11 @@ def test_a_node_account_is_not_dropped_while_another_cluster_names_it(borrower_f
     stack, accounts = Stack(), NodeAccounts()
     checks = [
         lambda: accounts.drop(stack.run("Cluster shop", "update"), stack.plan.ref, MADE),
-        lambda: accounts.declare(makes="", urn="", names=[MADE]),
+        lambda: accounts.declare("", "", {MADE: "outlet"}),
     ]
     first, second = reversed(checks) if borrower_first else checks
     first()
-    assert f"would delete the node account {MADE}" in failure(second).summary
+    assert failure(second).evidence == ("the inputs of cluster outlet still name it",)
 
 
 def test_a_refresh_that_may_not_read_the_fleet_keeps_the_mesh(user):
@@ -142,18 +144,24 @@ def test_a_refresh_that_may_not_read_the_fleet_keeps_the_mesh(user):
     assert user.changes(Inputs(json.dumps({"asm": {}}))) == []
 
 
-def test_a_cluster_in_error_is_destroyed_with_its_pools(user):
+@pytest.mark.parametrize("remedy", ["repaired", "deleted"])
+def test_a_pool_of_a_cluster_in_error_stays_in_state_and_names_the_way_out(user, remedy, monkeypatch):
+    """No source says whether GKE deletes such a pool. The sandbox does, so here it is made to refuse."""
+
+    def refusing(model, call, cluster, pool, start=pools.start_delete):
+        pools.require_working(cluster)
+        return start(model, call, cluster, pool)
+
+    monkeypatch.setattr(pools, "start_delete", refusing)
     user.does("up")
     user.cloud.control("edit", cluster="shop", patch={"status": "ERROR"})
-    assert "Pool work of cluster shop is left to go with its cluster" in user.does("destroy")
+    start = user.sim.clock.now()
+    assert "`gcloud container clusters delete shop --location=europe-west4-a" in user.does("destroy", ok=False)
+    assert user.sim.clock.now() - start < 300
+    if remedy == "repaired":
+        user.cloud.control("edit", cluster="shop", patch={"status": "RUNNING"})
+        user.does("up")
+    else:
+        user.cloud.control("delete", cluster="shop")
+    user.does("destroy")
     assert not user.cloud.clusters()
-
-
-def test_a_pool_is_not_forgotten_in_a_broken_cluster_that_stays(user):
-    inputs = {"timeouts": {"delete": "1m"}}
-    user.does("up", node_pools=[{"name": "work"}, {"name": "batch"}], **inputs)
-    user.cloud.control("edit", cluster="shop", patch={"status": "ERROR"})
-    assert "left to go" not in user.does("up", ok=False, **inputs)
-    user.cloud.control("edit", cluster="shop", patch={"status": "RUNNING"})
-    user.does("up", **inputs)
-    assert "batch" not in user.sim.pools("shop")

@@ -153,7 +153,7 @@ class Stack:
             for is_thing in (True, False) if name in self.recorded_pools else (False,):
                 run = self.run(f"Pool {name}", "delete", "deleted")
                 mark = f"{self.mark}-{name}"
-                removal.remove_pools(run, ref, mark, Board(), adopted_too=is_thing, cluster_mark=self.mark)
+                removal.remove_pools(run, ref, mark, adopted_too=is_thing, cluster_mark=self.mark)
         for is_thing in (True, False) if self.recorded else (False,):
             removal.remove_cluster(self.run("Cluster shop", "delete", "deleted"), ref, self.mark, adopted_too=is_thing)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import pulumi
 import pulumi_gcp as gcp
 
+from steady_gke.children.attached import declared
 from steady_gke.children.family import Family
 from steady_gke.children.imports import imported, kept
 from steady_gke.children.planned import Planned
@@ -77,6 +78,26 @@ def node_account(family: Family, args: Arguments[Planned], after: pulumi.Resourc
     grants = [grant(each) for each in _account(args.now).grants]
     record = {"email": email, "urn": detached(account.urn)}
     return MadeAccount([account, *grants], email, None if plain in imports else record)
+
+
+def borrowed_accounts(args: Arguments[Planned]) -> pulumi.Output[Json]:
+    """By email, the node accounts that this program's clusters name and none of them makes, each with such a cluster.
+
+    Every cluster tells its provider of all of them, because `--target` hides the other clusters from it.
+    """
+    made, named = declared().setdefault("made node accounts", set()), declared().setdefault("named node accounts", {})
+
+    def note(planned: Planned) -> None:
+        made.update([_field(planned, "email")] if planned.plan.node_account else ())
+        named.update(dict.fromkeys(planned.runs_as, planned.plan.ref.name))
+
+    def borrowed(planned: Planned) -> Json:
+        """An `apply` runs only once the program has declared all."""
+        note(planned)
+        return {email: cluster for email, cluster in named.items() if email not in made}
+
+    note(args.now)
+    return args.get(borrowed)
 
 
 def seen_by_iam(

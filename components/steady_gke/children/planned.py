@@ -6,7 +6,7 @@ from typing import Any
 
 from steady_gke import desired, inputs
 from steady_gke.children import wanted
-from steady_gke.data import UNKNOWN, Json
+from steady_gke.data import UNKNOWN, Json, values_of
 from steady_gke.reconcile.rules import CLUSTER
 
 
@@ -40,8 +40,8 @@ class Planned:
     @property
     def runs_as(self) -> list[str]:
         """Every account that the inputs give to nodes."""
-        of_pools = [pool.body["config"].get("serviceAccount", "") for pool in self.plan.pools.values()]
-        return [self.plan.service_account, *of_pools]
+        bodies = [self.plan.body, *(pool.body for pool in self.plan.pools.values())]
+        return sorted({self.plan.service_account, *values_of(bodies, "serviceAccount")} - {"", UNKNOWN})
 
     @property
     def address_switches(self) -> Json:

@@ -73,7 +73,7 @@ class ClusterClaimProvider(Claim):
         if self.can_read(news):
             BOARD.of(ref_of(news)).declared = True
         makes, made = this_run["makes_account"], dig(olds, "node_account.email")
-        BOARD.node_accounts.declare(makes=makes, urn=dig(news, "node_account.urn", ""), names=this_run["runs_as"])
+        BOARD.node_accounts.declare(makes, dig(news, "node_account.urn", ""), this_run["borrowed"])
         if made and makes not in (made, UNKNOWN) and self.can_read(news):
             BOARD.node_accounts.drop(self.reading(news), ref_of(news), made)
         super().on_check(olds, news, this_run)
@@ -88,7 +88,7 @@ class ClusterClaimProvider(Claim):
 
 
 class PoolClaimProvider(Claim):
-    inputs = ("policy", "digest", "manages", "cluster_id", "cluster_mark", "pool")
+    inputs = ("policy", "digest", "manages", "cluster_id", "pool")
 
     def subject(self, props: Json) -> str:
         return pool_subject(props)
@@ -103,8 +103,7 @@ class PoolClaimProvider(Claim):
         ownership.refuse_taken_pool(ref, observe.namesake(pools, props["pool"]["cloud_name"]))
 
     def on_delete(self, id_: str, props: Json) -> None:
-        run, cluster_mark = self.run(props, "delete", "deleted"), props.get("cluster_mark")
-        removal.remove_pools(run, ref_of(props), id_, BOARD, adopted_too=False, cluster_mark=cluster_mark)
+        removal.remove_pools(self.run(props, "delete", "deleted"), ref_of(props), id_, adopted_too=False)
 
 
 def pool_subject(props: Json) -> str:

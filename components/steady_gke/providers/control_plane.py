@@ -34,7 +34,7 @@ class ControlPlaneProvider(Converging):
     def on_diff(self, olds: Json, news: Json) -> list[str]:
         if news["mark"] != olds["mark"] or moved(olds, news, "cluster"):
             where = Change("location", olds["cluster"], news["cluster"], Effect.REPLACES_CLUSTER, _PLACING_INPUTS)
-            return self._replace(olds, news, [where], "mark")
+            return self._replace(olds, news, [where] if moved(olds, news, "cluster") else [], "mark")
         if UNKNOWN in (news["body"], news["cluster"]) or not self.needs_converging(olds, news):
             return []
         forecast.refuse_unruled(CLUSTER, self.subject(olds), olds["body"], news["body"])

@@ -76,7 +76,7 @@ class PoolProvider(Converging):
         return run.read(lambda: look_at_pool(run.google, pool_spec(props, olds=props)))
 
     def on_delete(self, id_: str, props: Json) -> None:
-        run, ref, cluster_mark = self.run(props, "delete", "deleted"), ref_of(props), props.get("cluster_mark")
+        run, name = self.run(props, "delete", "deleted"), props["live"]["name"]
         removal.remove_pools(
-            run, ref, props["mark"], BOARD, adopted_too=True, cluster_mark=cluster_mark, recorded=props["live"]["name"]
+            run, ref_of(props), props["mark"], adopted_too=True, cluster_mark=props.get("cluster_mark"), recorded=name
         )

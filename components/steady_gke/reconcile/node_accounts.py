@@ -1,7 +1,7 @@
 """Pulumi deletes a node account once the program stops making it. These checks stop that while nodes need it."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Mapping
 
 from steady_gke.data import ClusterRef, Json, dig
 from steady_gke.errors import Diagnosis, Failure, Kind
@@ -14,14 +14,15 @@ class NodeAccounts:
 
     def __init__(self) -> None:
         self._made: set[str] = set()
-        self._named: set[str] = set()
+        self._borrowers: dict[str, str] = {}
         self._dropped: set[str] = set()
         self._held_urns: set[str] = set()
 
-    def declare(self, *, makes: str, urn: str, names: Iterable[str]) -> None:
+    def declare(self, makes: str, urn: str, borrowers: Mapping[str, str]) -> None:
+        """`borrowers` has a cluster's name for each account that is named and not made."""
         self._made.add(makes)
         self._held_urns.add(urn)
-        self._named.update(names)
+        self._borrowers.update(borrowers)
         self._refuse_named()
 
     def drop(self, run: Run, ref: ClusterRef, account: str) -> None:
@@ -39,16 +40,16 @@ class NodeAccounts:
                 urn,
                 cause="Another component or stack has adopted the cluster, or its mark was taken off.",
             )
-        if account in self._named - self._made:
+        if account in self._borrowers.keys() - self._made:
             raise _must_stay(
-                f"The node account {account} must not go with its cluster: another cluster of this stack runs as it.",
+                f"The node account {account} must not go with its cluster: {self._borrowers[account]} runs as it.",
                 urn,
                 inputs=("service_account",),
             )
 
     def _refuse_named(self) -> None:
-        if needed := (self._dropped & self._named) - self._made:
-            raise _in_use(min(needed), ["the inputs of a cluster in this stack still name it"])
+        for account in sorted((self._dropped & self._borrowers.keys()) - self._made):
+            raise _in_use(account, [f"the inputs of cluster {self._borrowers[account]} still name it"])
 
 
 def _staying_pools(run: Run, ref: ClusterRef, account: str) -> list[str]:

@@ -1,11 +1,12 @@
 """Ownership of objects inside a cluster. pulumi-kubernetes writes them, with a mark; they are removed here."""
 
+import json
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from steady_gke.clients.errors import ClientError
+from steady_gke.clients.errors import ClientError, parse_object
 from steady_gke.clients.google import Google
 from steady_gke.clients.kubernetes import Kubernetes, route_to
 from steady_gke.data import MARK_LABEL, ClusterRef, Json, dig
@@ -19,6 +20,8 @@ from steady_gke.reconcile.waiting import AGAIN, DONE, Run, Verdict, waiting
 
 # What the provider's resources carry beside the fields that are wanted. The mark is an annotation too.
 APPLY_ANNOTATIONS = {"pulumi.com/patchFieldManager": "steady-gke", "pulumi.com/patchForce": "true"}
+# Where a claim leaves what it had displaced, for the claim that has taken the object over. A stored format.
+_DISPLACED = "steady-gke-displaced"
 
 
 @dataclass(frozen=True)
@@ -119,7 +122,13 @@ def release_if_possible(run: Run, spec: ObjectSpec, board: Board, mark: str) -> 
 
 def _release(run: Run, spec: ObjectSpec, mark: str, keep_mark: bool, api: Kubernetes) -> Verdict:
     live = api.find(spec.path)
-    if live is None or mark_of(live) != mark:
+    if live is None:
+        return DONE
+    displaced = _handed_over(live) | spec.displaced
+    if mark_of(live) != mark:
+        if mark_of(live) and displaced != _handed_over(live):
+            run.before_write()
+            api.call("PATCH", spec.path, {"metadata": {"annotations": {_DISPLACED: json.dumps(displaced)}}})
         return DONE
     if dig(live, "metadata.deletionTimestamp"):
         return waiting(f"waiting for {title(spec.path)} to go", evidence=dig(live, "metadata.finalizers", ()))
@@ -127,10 +136,14 @@ def _release(run: Run, spec: ObjectSpec, mark: str, keep_mark: bool, api: Kubern
     if spec.owned:
         api.call("DELETE", spec.path, {"preconditions": {"uid": dig(live, "metadata.uid")}})
         return AGAIN
-    marking = () if keep_mark else (MARK_LABEL, *APPLY_ANNOTATIONS)
+    marking = () if keep_mark else (MARK_LABEL, _DISPLACED, *APPLY_ANNOTATIONS)
     ours = [*spec.fields, *(("annotations", key) for key in marking)]
-    api.call("PATCH", spec.path, _undoing(ours, spec.displaced, dig(live, "metadata.resourceVersion")))
+    api.call("PATCH", spec.path, _undoing(ours, displaced, dig(live, "metadata.resourceVersion")))
     return DONE
+
+
+def _handed_over(live: Json) -> Json:
+    return parse_object(dig(live, "metadata.annotations", {}).get(_DISPLACED, "")) or {}
 
 
 def until_inside(

@@ -1,11 +1,17 @@
 """Deleting what carries our mark, and nothing else."""
 
+import shlex
+
 from steady_gke.data import ClusterRef, Json
+from steady_gke.errors import Failure
 from steady_gke.reconcile import marks, observe
-from steady_gke.reconcile.board import Board
+from steady_gke.reconcile.causes import Cause
 from steady_gke.reconcile.operations import Operations, pool_of
 from steady_gke.reconcile.specs import Policy
-from steady_gke.reconcile.waiting import DONE, Run, Verdict, waiting
+from steady_gke.reconcile.waiting import DONE, Retry, Run, Verdict, waiting
+
+# A cluster in ERROR that has refused for this long is not merely busy.
+_BROKEN_SECONDS = 30.0
 
 
 def remove_cluster(run: Run, ref: ClusterRef, mark: str, *, adopted_too: bool) -> Json | None:
@@ -33,14 +39,7 @@ def remove_cluster(run: Run, ref: ClusterRef, mark: str, *, adopted_too: bool) -
 
 
 def remove_pools(
-    run: Run,
-    ref: ClusterRef,
-    mark: str,
-    board: Board,
-    *,
-    adopted_too: bool,
-    cluster_mark: str | None = None,
-    recorded: str = "",
+    run: Run, ref: ClusterRef, mark: str, *, adopted_too: bool, cluster_mark: str | None = None, recorded: str = ""
 ) -> None:
     """`recorded` is the name that state lists.
 
@@ -55,8 +54,7 @@ def remove_pools(
         cluster = observe.cluster(run.google, ref, cluster_mark)
         if cluster is None:
             return DONE
-        in_own_cluster = cluster_mark is not None and marks.owns_cluster(cluster_mark, cluster)
-        adoption_counts = adopted_too and (cluster_mark is None or in_own_cluster)
+        adoption_counts = adopted_too and (cluster_mark is None or marks.owns_cluster(cluster_mark, cluster))
         pools = observe.pools(run.google, ref, cluster, mark)
         if any(pool["name"] == recorded and not marks.owns(mark, marks.of_pool(pool)) for pool in pools):
             run.warn(f"{run.subject} is left as it is: {recorded} no longer carries this component's mark.")
@@ -65,14 +63,26 @@ def remove_pools(
                 run.warn(f"{run.subject} is left as it is: it was there before this stack.")
                 continue
             run.quote(*observe.complaints(pool))
-            if cluster.get("status") == "ERROR" and in_own_cluster and not board.of(ref).declared:
-                # GKE may refuse every call to such a cluster but its delete, which comes next.
-                run.warn(f"{run.subject} is left to go with its cluster, which is in ERROR.")
-                return DONE
-            return _delete(operations, ref.pool_path(pool["name"]), pool, pool["name"])
+            try:
+                return _delete(operations, ref.pool_path(pool["name"]), pool, pool["name"])
+            except Retry as refusal:
+                if cluster.get("status") != "ERROR" or run.elapsed < _BROKEN_SECONDS:
+                    raise
+                raise _in_broken_cluster(run, ref, str(refusal)) from None
         return DONE
 
     run.until(step)
+
+
+def _in_broken_cluster(run: Run, ref: ClusterRef, refusal: str) -> Failure:
+    """The pool stays in state: nothing here can tell that its cluster goes next."""
+    place = [ref.name, f"--location={ref.location}", f"--project={ref.project}"]
+    cause = Cause(
+        "GKE may take no call for a cluster in ERROR but its delete.",
+        next_step=f"If the whole cluster is to go, run `gcloud container clusters delete {shlex.join(place)}`, and "
+        "then this command again. If not, ask Google's support to repair it.",
+    )
+    return run.fail(f"{run.subject} cannot be deleted while its cluster is in ERROR.", evidence=[refusal], cause=cause)
 
 
 def _delete(operations: Operations, path: str, live: Json, pool: str | None) -> Verdict:
