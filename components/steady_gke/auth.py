@@ -5,11 +5,11 @@ from functools import cached_property
 from typing import Any
 
 import pulumi
-import pulumi_kubernetes as kubernetes
 
 from steady_gke import inputs
 from steady_gke.children import in_cluster
 from steady_gke.children.attached import Attachment
+from steady_gke.children.plugins import kubernetes
 from steady_gke.inputs import ClusterAuthArgs
 
 
@@ -36,7 +36,7 @@ class ClusterAuth(pulumi.ComponentResource):
         self.outputs = at.publish(values, access)
 
     @cached_property
-    def provider(self) -> kubernetes.Provider:
+    def provider(self) -> "kubernetes.Provider":
         """It is configured once the Kubernetes API answers, and signs in as the rest of the stack does."""
         at = self._at
         reachable = at.prerequisites(None, needs_api=True)

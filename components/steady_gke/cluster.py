@@ -6,7 +6,6 @@ from operator import getitem
 from typing import Any
 
 import pulumi
-import pulumi_kubernetes as kubernetes
 
 from steady_gke.asm import Asm, ClusterMesh
 from steady_gke.children import accounts, firewalls, in_cluster, wanted
@@ -14,6 +13,7 @@ from steady_gke.children.attached import Entry
 from steady_gke.children.family import Family
 from steady_gke.children.outputs import ClusterOutputs, cluster_outputs
 from steady_gke.children.planned import Planned
+from steady_gke.children.plugins import kubernetes
 from steady_gke.children.resources import Access, ClusterClaim, ControlPlane, Ready
 from steady_gke.children.roster import roster
 from steady_gke.children.values import Arguments
@@ -201,7 +201,7 @@ class Cluster(pulumi.ComponentResource, ClusterOutputs):
         return {name: pulumi.Output.from_input(each) for name, each in present.items()}
 
     @cached_property
-    def kubernetes_provider(self) -> kubernetes.Provider:
+    def kubernetes_provider(self) -> "kubernetes.Provider":
         """For your own resources. It reaches this cluster only, once it is ready, as the stack's identity."""
         return in_cluster.kubernetes_provider(self._family, f"{self._prefix}/workloads", self._access, self._ready)
 

@@ -14,6 +14,8 @@ from steady_gke.cluster import Cluster
 from steady_gke.inputs.stack_file import check_spellings
 from steady_gke.inputs.stack_keys import KEYS, NAMESPACE, read_config
 
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
+
 
 def declare(config: Mapping[str, Any], base_dir: Path, *, secret: bool = False) -> dict[str, Cluster]:
     """Declare the clusters of `config`, which has the keys `clusters` and `defaults`, and export their outputs."""
@@ -30,7 +32,8 @@ def declare(config: Mapping[str, Any], base_dir: Path, *, secret: bool = False) 
 
 def run() -> dict[str, Cluster]:
     """Declare what the current stack's config asks for."""
-    # Pulumi waits for the program to exit, and Python would first search all of it for garbage.
+    # Nearly all that this process allocates lives to its end, so a search for garbage only delays Pulumi, at exit too.
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
     prefix, config = f"{NAMESPACE}:", pulumi.Config(NAMESPACE)
     keys = [key.removeprefix(prefix) for key in pulumi.runtime.get_config_env() if key.startswith(prefix)]

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import pulumi
-import pulumi_gcp as gcp
 
 from steady_gke import inputs
 from steady_gke.children.accounts import seen_by_iam
@@ -12,6 +11,7 @@ from steady_gke.children.attached import Attachment, Entry, Lookup, declared
 from steady_gke.children.family import Child
 from steady_gke.children.imports import imported, kept
 from steady_gke.children.in_cluster import Site
+from steady_gke.children.plugins import gcp
 from steady_gke.children.witness import witness
 from steady_gke.data import UNKNOWN, Json
 from steady_gke.desired.attached import spell

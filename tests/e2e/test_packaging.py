@@ -80,3 +80,10 @@ def test_a_git_url_runs_the_automation_api(project, source):
     programs = install(project, from_git.replace("file:///path/to/steady-gke", source.as_uri()), project.path)
 
     assert project.run(programs / "python", "-c", SCRIPT).stdout.strip() == project.cloud.cluster("shop")["endpoint"]
+
+
+def test_the_program_imports_no_slow_library_before_it_needs_it():
+    code = "import sys, steady_gke.stack; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    assert "steady_gke.providers.pool" in loaded
+    assert not loaded & {"requests", "pulumi_gcp", "pulumi_kubernetes", "google.auth"}

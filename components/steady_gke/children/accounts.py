@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 import pulumi
-import pulumi_gcp as gcp
 
 from steady_gke.children.attached import declared
 from steady_gke.children.family import Family
 from steady_gke.children.imports import imported, kept
 from steady_gke.children.planned import Planned
+from steady_gke.children.plugins import gcp
 from steady_gke.children.resources import NewAccount
 from steady_gke.children.values import Arguments, detached
 from steady_gke.children.witness import witness

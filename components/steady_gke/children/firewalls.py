@@ -4,11 +4,11 @@ from functools import partial
 from typing import Any
 
 import pulumi
-import pulumi_gcp as gcp
 
 from steady_gke.children.family import Family
 from steady_gke.children.imports import imported
 from steady_gke.children.planned import Planned
+from steady_gke.children.plugins import gcp
 from steady_gke.children.resources import Access
 from steady_gke.children.values import Arguments, combine, explained, known_or, unknown
 from steady_gke.children.witness import witness

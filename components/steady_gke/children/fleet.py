@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import pulumi
-import pulumi_gcp as gcp
 
 from steady_gke.children.attached import Attachment, Entry
 from steady_gke.children.family import Child
+from steady_gke.children.plugins import gcp
 from steady_gke.data import UNKNOWN
 from steady_gke.desired.attached import spell
 from steady_gke.desired.mesh import MembershipPlan, membership_plan

@@ -6,10 +6,10 @@ from functools import cached_property
 from typing import Any
 
 import pulumi
-import pulumi_kubernetes as kubernetes
 
 from steady_gke.children.family import Child, Family
 from steady_gke.children.planned import Planned
+from steady_gke.children.plugins import kubernetes
 from steady_gke.children.resources import Access
 from steady_gke.children.values import Arguments, explained
 from steady_gke.clients.kubeconfig import exported_kubeconfig, provider_kubeconfig, token_command
@@ -45,7 +45,7 @@ def kubeconfig_for_people(access: Access) -> pulumi.Output[str]:
 
 def kubernetes_provider(
     family: Family, name: str, access: Access, *after: pulumi.Resource, **settings: Any
-) -> kubernetes.Provider:
+) -> "kubernetes.Provider":
     """A provider that reaches this cluster only, as the same identity as the rest of the stack."""
 
     def build(cluster: Json, route: Json) -> str:
@@ -104,7 +104,7 @@ class Site:
         return Access(self.family, self.name, inputs)
 
     @cached_property
-    def provider(self) -> kubernetes.Provider:
+    def provider(self) -> "kubernetes.Provider":
         # Claims decide what may be overwritten, and the plugin's own refusal would stop the rerun after a kill.
         settings = {
             "enable_server_side_apply": True,
