@@ -79,7 +79,7 @@ def three_pools():
     yield "From an operation's end to the next write, s", max(removal - create - 20, max(pools) - removal - 5), 2, ""
 
 
-def no_op(rounds=7):
+def no_op(rounds=25):
     """A hollow copy has a stack's resources, inputs and dependencies, and a provider that does nothing: the floor."""
     with contextlib.ExitStack() as stack:
         projects = [stack.enter_context(project(speed=1000)) for _ in range(5)]
