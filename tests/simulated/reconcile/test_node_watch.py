@@ -52,6 +52,13 @@ class TestInstanceErrors:
         assert STOCKOUT in diagnosis.cause
         assert "Compute Engine reports ZONE_RESOURCE_POOL_EXHAUSTED" in diagnosis.evidence[0]
 
+    @pytest.mark.parametrize("timeout", ["12m", "2h"])
+    def test_a_stockout_of_surge_nodes_is_named(self, timeout):
+        pool = WORK | {"auto_upgrade": False, "version": "1.33"}
+        stack = running(node_pools=[pool], release_channel="UNSPECIFIED", timeouts={"update": timeout})
+        stack.cloud.add_fault("surge-stockout")
+        assert STOCKOUT in failure(stack.edit(node_pools=[pool | {"version": "1.34"}]).pool).cause
+
     def test_each_zone_of_a_stockout_is_named_and_an_error_of_all_zones_is_quoted_once(self):
         stack = with_cluster("instance-error:kind=policy")
         assert sum("Compute Engine reports" in line for line in failure(stack.pool).evidence) == 1

@@ -92,6 +92,10 @@ FAULTS = {
         spot=("any", "true", "false"), accelerator="", heal=NEVER, cluster="", pool="", times=1,
         delete=("refused", "failed", "works"),
     ),
+    "surge-stockout": _kind(
+        "A pool's upgrade gets `after` new nodes, and no more until minute `heal`. The pool `reports` one version.",
+        after=1, reports=("new", "old"), zone="", heal=NEVER, cluster="", pool="", times=1,
+    ),
     "instance-error": _kind(
         "Compute Engine refuses the instances of a create or an upgrade until `heal`. GKE gives up after `minutes`.",
         kind=("policy", "permission", "reservation", "full_reservation", "internal"), minutes=6, heal=NEVER,

@@ -16,6 +16,8 @@ class Node:
     sick_until: float = 0
     unneeded_since: float = NEVER
     """Since when the cluster autoscaler has found that it could remove the node."""
+    version: str = ""
+    """Its version, where an upgrade that did not finish has left it with another than the pool's."""
 
 
 @dataclass
@@ -52,6 +54,9 @@ class Pool:
     @property
     def name(self) -> str:
         return str(self.body["name"])
+
+    def version_of(self, node: Node) -> str:
+        return node.version or str(self.body["version"])
 
     def group_in(self, zone: str) -> str:
         return self.recorded_groups.get(zone) or f"{self.group[:-8]}{digest(self.group + zone)}"
@@ -134,6 +139,10 @@ class Operation:
     """The target's top-level fields as they will be. None removes one."""
     size: int | None = None
     rolled_nodes: int | None = None
+    rolled_before_failure: int = 0
+    """How many nodes an upgrade has recreated if it does not take effect."""
+    reports_target: bool = False
+    """Whether the pool reports the new version even then."""
     soak: float = 0
     blocks_api: bool = False
 

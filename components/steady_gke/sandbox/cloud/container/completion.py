@@ -29,6 +29,8 @@ def _finish(model: Model, cluster: Cluster, operation: Operation) -> None:
     if not operation.takes_effect:
         if creates or deletes:
             _set_error_status([*affected] if pool else [cluster, *affected], operation)
+        elif pool and (operation.rolled_before_failure or operation.reports_target):
+            _leave_half_upgraded(pool, operation)
         return
     if deletes and pool is None:
         clusters.remove(model, cluster)
@@ -49,6 +51,19 @@ def _set_error_status(targets: list[Cluster | Pool], operation: Operation) -> No
     for target in targets:
         conditions = operations.conditions(operation)
         target.body.update(status="ERROR", conditions=conditions, statusMessage=conditions[0]["message"])
+
+
+def _leave_half_upgraded(pool: Pool, operation: Operation) -> None:
+    """Gives some nodes the new version. At least one that lacks it stays as it is."""
+    target = operation.changes.get("version", pool.body["version"])
+    versions = [pool.version_of(node) for node in pool.nodes]
+    behind = [index for index, version in enumerate(versions) if version != target]
+    for index in behind[:-1][: operation.rolled_before_failure]:
+        versions[index] = target
+    if operation.reports_target:
+        pool.body["version"] = target
+    for node, version in zip(pool.nodes, versions, strict=True):
+        node.version = "" if version == pool.body["version"] else version
 
 
 def _set_running(model: Model, cluster: Cluster, pools: list[Pool], operation: Operation) -> None:

@@ -198,7 +198,7 @@ def decide_resize(model: Model, cluster: Cluster, pool: Pool, operation: Operati
 
 
 def decide_upgrade(model: Model, cluster: Cluster, pool: Pool, operation: Operation, config: Json) -> None:
-    """Decides whether an upgrade gets its first surge node, which has `config`."""
+    """Decides whether an upgrade gets its surge nodes, which have `config`."""
     if not pool.nodes:
         return
     before = len(pool.failing)
@@ -206,6 +206,11 @@ def decide_upgrade(model: Model, cluster: Cluster, pool: Pool, operation: Operat
         _fail(model, operation, pool, [_passing_instance(model, pool)], error)
     elif found := _stockout(model, cluster, pool.name, config, pool.body["locations"], ("running",)):
         _run_out(model, cluster, operation, [(pool, machines.new_node(model, pool, found[1]))], found)
+    elif surge := model.faults.trigger("surge-stockout", cluster.name, pool.name):
+        zone = surge.text("zone") or min(pool.body["locations"])
+        _run_out(model, cluster, operation, [(pool, machines.new_node(model, pool, zone))], (surge, zone))
+        operation.rolled_before_failure = min(int(surge.number("after")), len(pool.nodes) - 1)
+        operation.reports_target = surge.text("reports") == "new"
     elif model.faults.is_on("instance-error"):
         _refuse(model, cluster, operation, pool, [_passing_instance(model, pool)])
     for each in pool.failing[before:]:

@@ -84,7 +84,7 @@ def _metrics(operation: Operation, now: float) -> dict[str, int]:
     working = operation.end - operation.start - operation.soak
     share = min((now - operation.start) / working, 1) if working > 0 else 1
     if operation.rolled_nodes is not None:
-        done = int(operation.rolled_nodes * share) if operation.takes_effect else 0
+        done = int(operation.rolled_nodes * share) if operation.takes_effect else operation.rolled_before_failure
         counts = {"NODES_TOTAL": operation.rolled_nodes, "NODES_FAILED": 0, "NODES_COMPLETE": done, "NODES_DONE": done}
         return {**counts, "NODE_PDB_DELAY_SECONDS": 0}
     metrics: dict[str, int] = {}

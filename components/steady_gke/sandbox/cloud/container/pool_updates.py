@@ -81,7 +81,8 @@ def _start(model: Model, cluster: Cluster, pool: Pool, request: Json, after: Jso
         return operations.start(model, cluster, "SET_NODE_POOL_MANAGEMENT", pool.name)
     if "autoscaling" in request:
         return operations.start(model, cluster, "UPDATE_CLUSTER", pool.name)
-    if not _recreates_nodes(pool.body, after):
+    resumes = "nodeVersion" in request and any(pool.version_of(node) != after["version"] for node in pool.nodes)
+    if not resumes and not _recreates_nodes(pool.body, after):
         return operations.start(
             model, cluster, "UPGRADE_NODES", pool.name, seconds=model.world.duration("UPDATE_NODE_POOL")
         )

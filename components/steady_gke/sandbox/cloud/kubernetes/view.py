@@ -68,7 +68,7 @@ def node_of(model: Model, cluster: Cluster, pool: Pool, node: Node) -> Json:
         "status": {
             "allocatable": {"cpu": f"{allocatable_cpu(config['machineType'])}m"},
             "conditions": [{"type": "Ready", **(_READY if ready else _NOT_READY), "lastTransitionTime": since}],
-            "nodeInfo": {"kubeletVersion": f"v{pool.body['version']}"},
+            "nodeInfo": {"kubeletVersion": f"v{pool.version_of(node)}"},
         },
     }
 
