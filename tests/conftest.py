@@ -37,8 +37,22 @@ def thrifty_environ(tmp_path_factory):
     return thrifty_environment(tmp_path_factory.mktemp("thrift"))
 
 
+@pytest.fixture(scope="session")
+def s3_server(tmp_path_factory):
+    from support.bucket import S3Server
+
+    with S3Server(tmp_path_factory.mktemp("s3")) as server:
+        yield server
+
+
 @pytest.fixture
-def make_project(request, tmp_path, thrifty_environ):
+def backend(request):
+    """A project's options for its backend: a folder, unless the test is parametrized with an indirect "s3"."""
+    return {"s3_server": request.getfixturevalue("s3_server")} if getattr(request, "param", None) == "s3" else {}
+
+
+@pytest.fixture
+def make_project(request, tmp_path, thrifty_environ, backend):
     """`make_project(snapshot=None, **sandbox_options)` opens a project until the end of the test."""
     from support.project import Project
 
@@ -53,7 +67,7 @@ def make_project(request, tmp_path, thrifty_environ):
             shutil.copytree(snapshot, root, ignore=shutil.ignore_patterns("run-*", "*:0"))
         elif real_plugin:
             options.setdefault("kubernetes", "real")
-        return projects.enter_context(Project(root, thrifty_environ, **options))
+        return projects.enter_context(Project(root, thrifty_environ, **backend | options))
 
     with contextlib.ExitStack() as projects:
         yield make

@@ -164,9 +164,13 @@ class Run:
 
 
 class Project:
-    """A project with its sandbox. `root` is empty, or a copy of the root of a project that was closed."""
+    """A project with its sandbox. `root` is empty, or a copy of the root of a project that was closed.
 
-    def __init__(self, root, environ, *, speed=1000, kubernetes=None, **options):
+    With `s3_server`, its state is in a bucket while it is open.
+    """
+
+    def __init__(self, root, environ, *, speed=1000, kubernetes=None, s3_server=None, **options):
+        self.bucket = s3_server and s3_server.new_backend()
         self.root = root
         self.path = root / "project"
         fresh = not self.path.exists()
@@ -192,11 +196,17 @@ class Project:
         self.cloud = self.sandbox.cloud
         # The product must find its own way to a cluster, so the sandbox's kubeconfig is hidden.
         self.env = self.sandbox.env | {"KUBECONFIG": str(_empty(self.root / "no-kubeconfig"))}
+        if self.bucket:
+            self.env = {name: value for name, value in self.env.items() if not name.startswith("AWS_")}
+            self.env |= self.bucket.env
+            self.bucket.upload(self.sandbox.directory / "state")
         return self
 
     def __exit__(self, *error):
         for run in self._runs:
             run.kill(everything=True)
+        if self.bucket:
+            self.bucket.download(self.sandbox.directory / "state")
         self.sandbox.__exit__(*error)
 
     def program(self, text):
@@ -242,9 +252,16 @@ class Project:
     def outputs(self):
         return self.pulumi("stack", "output", "--json", "--show-secrets").json()
 
+    def stored(self, under):
+        """Returns the content of each JSON file in a folder of the backend, such as `locks`, by its key."""
+        if self.bucket:
+            return {key: self.bucket.read(key) for key in self.bucket.keys(f".pulumi/{under}") if key.endswith(".json")}
+        root = self.sandbox.directory / "state"
+        return {str(file.relative_to(root)): file.read_bytes() for file in root.glob(f".pulumi/{under}/**/*.json")}
+
     def _deployment(self):
-        files = list((self.sandbox.directory / "state/.pulumi/stacks").glob(f"*/{STACK}.json"))
-        checkpoint = json.loads(files[0].read_text())["checkpoint"] if files else {}
+        files = [content for key, content in self.stored("stacks").items() if key.endswith(f"/{STACK}.json")]
+        checkpoint = json.loads(files[0])["checkpoint"] if files else {}
         # An old CLI's `pulumi state` commands spell the key with a capital.
         return checkpoint.get("latest") or checkpoint.get("Latest") or {}
 

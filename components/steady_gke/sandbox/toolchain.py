@@ -35,6 +35,7 @@ KUBERNETES = Bundle(
 GOOGLE_PROVIDER = Bundle(
     "google-provider", ("terraform-provider-google 7.33.*",), ("terraform-provider-google",), "plugins/**/{}_v*"
 )
+S3_SERVER = Bundle("s3-server", ("seaweedfs 4.18.*",), ("weed",))
 
 
 def cache_dir() -> Path:
@@ -115,5 +116,6 @@ if __name__ == "__main__":
     try:
         pulumi_folders(os.environ)
         install(KUBERNETES)
+        install(S3_SERVER)
     except SandboxError as problem:
         sys.exit(str(problem))
