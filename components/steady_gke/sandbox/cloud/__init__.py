@@ -1,7 +1,7 @@
 """Google's APIs as a pure in-memory model: no sockets, no threads and no time but the clock that it is given."""
 
 from steady_gke.sandbox.cloud.cloud import Cloud
-from steady_gke.sandbox.cloud.control_planes import ControlPlanes, Endpoints, View, token_issuer
+from steady_gke.sandbox.cloud.control_planes import ControlPlanes, Credentials, Endpoints, View, token_issuer
 from steady_gke.sandbox.cloud.faults import FAULTS
 from steady_gke.sandbox.cloud.messages import DropConnection, LogEntry, Request, Response
 
@@ -9,6 +9,7 @@ __all__ = [
     "FAULTS",
     "Cloud",
     "ControlPlanes",
+    "Credentials",
     "DropConnection",
     "Endpoints",
     "LogEntry",

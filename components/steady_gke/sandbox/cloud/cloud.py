@@ -9,7 +9,7 @@ from typing import Any, Self
 from pydantic import TypeAdapter
 
 from steady_gke.sandbox.cloud import admin, controls, errors, routing, seeding, services
-from steady_gke.sandbox.cloud.container import completion, instance_errors, join_failures, reading
+from steady_gke.sandbox.cloud.container import completion, credentials, instance_errors, join_failures, reading
 from steady_gke.sandbox.cloud.control_planes import ControlPlanes, InProcessControlPlanes, View
 from steady_gke.sandbox.cloud.faults import Fault, Faults, parse_fault
 from steady_gke.sandbox.cloud.hub import memberships, mesh
@@ -138,9 +138,9 @@ class Cloud:
     def locate(self, host: str) -> tuple[str, str] | None:
         """Returns the path of the cluster that has this address, and which of its endpoints the address is."""
         with self._lock:
-            for path, endpoints in self._model.endpoints.items():
+            for path, served in self._model.served.items():
                 for kind in ("public", "private", "dns"):
-                    if getattr(endpoints, kind) == host:
+                    if any(getattr(endpoints, kind) == host for endpoints in served):
                         return path, kind
             return None
 
@@ -247,6 +247,7 @@ class Cloud:
         model.world, model.state, model.now, cloud.log = read_world(dump.world), dump.state, dump.time, dump.log
         if faults is None:
             model.faults.active = dump.faults
-        model.endpoints = {path: model.planes.open(path) for path in model.state.clusters}
+        for cluster in model.state.clusters.values():
+            credentials.serve(model, cluster)
         instance_errors.end_removed(model)
         return cloud

@@ -21,16 +21,28 @@ class Endpoints:
     ca: str
 
 
+@dataclass(frozen=True)
+class Credentials:
+    """One CA of a cluster, with the IP addresses that serve under it."""
+
+    serial: int = 0
+    """How many rotations came before it."""
+    expires: float | None = None
+    """None leaves that to the control plane."""
+    earlier_nodes: tuple[str, ...] = ()
+    """The nodes that existed before it, and so do not use it."""
+
+
 class ControlPlanes(Protocol):
     """Serves the clusters' Kubernetes APIs.
 
     Its methods run under the model's lock, so they must not wait for another thread that uses the model.
     """
 
-    def open(self, cluster_path: str) -> Endpoints:
-        """Returns a cluster's endpoints, opening them if needed.
+    def open(self, cluster_path: str, credentials: Sequence[Credentials]) -> list[Endpoints]:
+        """Returns the endpoints for each of `credentials`. It opens them if needed, and closes the cluster's others.
 
-        It must be quick and idempotent: it is called when a cluster is created, and again after a load.
+        It must be quick and idempotent: it is called when a cluster is created or rotated, and again after a load.
         """
 
     def close(self, cluster_path: str) -> None:
@@ -65,11 +77,15 @@ def token_issuer(cluster_path: str) -> str:
 class InProcessControlPlanes:
     """Addresses on which nothing listens, for callers that hand requests straight to `Cloud.handle_kubernetes`."""
 
-    def open(self, cluster_path: str) -> Endpoints:
+    def open(self, cluster_path: str, credentials: Sequence[Credentials]) -> list[Endpoints]:
         digest = hashlib.sha256(cluster_path.encode()).digest()
-        host = f"{digest[1]}.{digest[2] % 254 + 1}"
-        public, private = f"127.{1 + digest[0] % 100}.{host}", f"127.{101 + digest[0] % 100}.{host}"
-        return Endpoints(public, private, f"gke-{digest.hex()[:16]}.gke.localhost", _certificate())
+
+        def endpoints(serial: int, expires: float | None) -> Endpoints:
+            host = f"{digest[1]}.{(digest[2] + serial) % 254 + 1}"
+            public, private = f"127.{1 + digest[0] % 100}.{host}", f"127.{101 + digest[0] % 100}.{host}"
+            return Endpoints(public, private, f"gke-{digest.hex()[:16]}.gke.localhost", _certificate(serial, expires))
+
+        return [endpoints(each.serial, each.expires) for each in credentials]
 
     def close(self, cluster_path: str) -> None:
         """Does nothing, because nothing listens."""
@@ -79,15 +95,16 @@ class InProcessControlPlanes:
 
 
 @functools.cache
-def _certificate() -> str:
+def _certificate(serial: int, expires: float | None) -> str:
     """Returns a valid certificate, because clients parse it. The fixed key signs nothing else."""
     from cryptography import x509
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
     from cryptography.hazmat.primitives.serialization import Encoding
 
-    key = Ed25519PrivateKey.from_private_bytes(bytes(32))
+    key = Ed25519PrivateKey.from_private_bytes(serial.to_bytes(32))
     name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "sandbox")])
-    validity = datetime.datetime(2020, 1, 1), datetime.datetime(2050, 1, 1)
-    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, *validity)
+    end = datetime.datetime(2050, 1, 1) if expires is None else datetime.datetime.fromtimestamp(expires, datetime.UTC)
+    start = datetime.datetime(2020, 1, 1)
+    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, start, end.replace(tzinfo=None))
     certificate = builder.add_extension(x509.BasicConstraints(ca=True, path_length=None), True).sign(key, None)
     return base64.b64encode(certificate.public_bytes(Encoding.PEM)).decode()

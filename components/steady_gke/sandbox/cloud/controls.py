@@ -1,5 +1,6 @@
 """Controls: out-of-band changes to a cloud, like those of Google's automation or a colleague in the console."""
 
+import dataclasses
 import functools
 import inspect
 from collections.abc import Callable
@@ -9,7 +10,7 @@ from pydantic import Field, NonNegativeInt, create_model
 
 from steady_gke.sandbox.cloud import discovery, errors, projects, seeding
 from steady_gke.sandbox.cloud.checking import Api, Checked, ClusterPath, Email, Name, Version, like, unknown
-from steady_gke.sandbox.cloud.container import by_hand, clusters, machines, operations
+from steady_gke.sandbox.cloud.container import by_hand, clusters, completion, credentials, machines, operations
 from steady_gke.sandbox.cloud.hub import memberships
 from steady_gke.sandbox.cloud.iam import accounts
 from steady_gke.sandbox.cloud.kubernetes import workloads
@@ -57,6 +58,27 @@ def auto_upgrade(model: Model, cluster: str, version: Version, pools: bool = Tru
     for pool in owner.pools.values() if pools else ():
         pool.body["version"] = version
     operations.start_own(model, owner, "UPGRADE_MASTER", 0)
+
+
+def rotate_credentials(
+    model: Model, cluster: str, step: Literal["all", "start", "nodes", "complete"] = "all", minutes: _Minutes = 4
+) -> None:
+    """Rotates the control plane's address and CA: `all` at once, or one step. `nodes` takes `minutes` for each pool."""
+    owner = _cluster(model, cluster)
+    if step in ("all", "start"):
+        credentials.start(model, owner)
+    if step in ("all", "nodes"):
+        credentials.recreate_pools(model, owner, minutes * 60 if step == "nodes" else 0)
+        completion.finish_due(model, model.now)
+    if step in ("all", "complete"):
+        credentials.complete(model, owner)
+
+
+def set_ca_expiry(model: Model, cluster: str, days: Annotated[float, Field(ge=-365, le=36500)]) -> None:
+    """Makes the cluster's CA expire `days` from now. During a rotation, that is the old one."""
+    owner = _cluster(model, cluster)
+    owner.credentials[0] = dataclasses.replace(owner.credentials[0], expires=model.now + days * 86400)
+    credentials.serve(model, owner)
 
 
 def autoscale(model: Model, cluster: str, pool: str, nodes: _Count) -> None:
@@ -202,6 +224,8 @@ _ALL: tuple[Callable[..., None], ...] = (
     forget_operations,
     set_node_health,
     preempt,
+    rotate_credentials,
+    set_ca_expiry,
     set_service,
     start_operation,
 )

@@ -26,6 +26,9 @@ class Model:
     planes: ControlPlanes
     now: float
     endpoints: dict[str, Endpoints] = field(default_factory=dict)
+    """By cluster, those that GKE reports."""
+    served: dict[str, list[Endpoints]] = field(default_factory=dict)
+    """By cluster, those that respond: during a rotation, the old and the new."""
 
     def draw(self, length: int = 8) -> str:
         """Returns pseudo-random hex digits that depend only on the seed and on how many were drawn before."""

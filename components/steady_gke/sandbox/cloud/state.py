@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from steady_gke.sandbox.cloud.control_planes import Credentials
 from steady_gke.sandbox.cloud.messages import Json
 from steady_gke.sandbox.cloud.values import NEVER, dig, digest
 
@@ -85,6 +86,8 @@ class Cluster:
     body: Json
     """The API's Cluster, without its pools and the fields that are derived on each read."""
     pools: dict[str, Pool] = field(default_factory=dict)
+    credentials: list[Credentials] = field(default_factory=lambda: [Credentials()])
+    """Those that serve: during a rotation, the old and the new."""
     born_with_identity: bool = False
     bad_delete: str = ""
     kube_dns_at: float = NEVER

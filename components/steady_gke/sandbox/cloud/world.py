@@ -1,6 +1,6 @@
 """The world: Google's state before the first request, such as networks, service accounts, limits and durations."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, field_validator, model_validator
 
@@ -134,6 +134,8 @@ class World(Checked):
     """Whether GKE keeps `securityPostureConfig` and its deprecated form, `protectConfig`, in step."""
     drops_retired_values: bool = False
     """Whether GKE accepts a cluster setting that it has retired, and ignores it."""
+    mid_rotation: Literal["both", "new", "old"] = "both"
+    """The CA that GKE reports during a credential rotation. With `old`, it also reports the old address."""
     live: Live = Live()
 
     @field_validator("durations")

@@ -12,7 +12,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from steady_gke.sandbox.clock import Clock
-from steady_gke.sandbox.cloud import DropConnection, Endpoints, Request, View
+from steady_gke.sandbox.cloud import Credentials, DropConnection, Endpoints, Request, View
 from steady_gke.sandbox.folder import Folder, read_json, write_atomically
 from steady_gke.sandbox.gateway import Gateway
 from steady_gke.sandbox.kubernetes.certificates import Authority
@@ -28,14 +28,19 @@ PORTS = range(10_000, 32_000)
 @dataclass
 class _Plane:
     folder: Path
-    authority: Authority
+    authorities: dict[int, Authority] = field(default_factory=dict)
+    """By the serial of their credentials."""
     ports: dict[str, int] = field(default_factory=dict)
     real: RealPlane | None = None
 
-    @property
-    def endpoints(self) -> Endpoints:
-        addresses = {name: f"{host}:{self.ports[name]}" for name, host in _HOSTS.items()}
-        return Endpoints(**addresses, ca=base64.b64encode(self.authority.certificate).decode())
+    def endpoints(self, serial: int) -> Endpoints:
+        addresses = {name: f"{host}:{self.ports[_numbered(name, serial)]}" for name, host in _HOSTS.items()}
+        return Endpoints(**addresses, ca=base64.b64encode(self.authorities[serial].certificate).decode())
+
+
+def _numbered(name: str, serial: int) -> str:
+    """Returns the name of a port or a CA after `serial` rotations, which leave the DNS endpoint as it is."""
+    return f"{name}-{serial}" if serial and name != "dns" else name
 
 
 class Planes:
@@ -71,22 +76,24 @@ class Planes:
         for plane in self._started:
             plane.join()
 
-    def open(self, cluster_path: str) -> Endpoints:
-        if cluster_path not in self._planes:
-            folder = self._folder.clusters / quote("_".join(cluster_path.split("/")[1::2]), safe="")
-            plane = _Plane(folder, Authority(folder / "ca.pem"))
-            remembered = read_json(folder / "ports.json") or {}
-            for endpoint in _HOSTS:
-                plane.ports[endpoint] = self._listen(cluster_path, plane, endpoint, remembered.get(endpoint))
-            write_atomically(folder / "ports.json", json.dumps(plane.ports))
-            self._planes[cluster_path] = plane
-            self._write_kubeconfig()
-            if self._real:
-                plane.real = RealPlane(cluster_path, folder, plane.authority, self._clock)
-                self._started.append(plane.real)
-                if self._serving.is_set():
-                    plane.real.start(self._gateway)
-        return self._planes[cluster_path].endpoints
+    def open(self, cluster_path: str, credentials: Sequence[Credentials]) -> list[Endpoints]:
+        folder = self._folder.clusters / quote("_".join(cluster_path.split("/")[1::2]), safe="")
+        plane = self._planes.get(cluster_path) or _Plane(folder)
+        for each in credentials:
+            if each.serial not in plane.authorities:
+                plane.authorities[each.serial] = Authority(folder / f"{_numbered('ca', each.serial)}.pem")
+            if each.expires is not None:
+                plane.authorities[each.serial].expire_at(each.expires)
+        self._listen_for(cluster_path, plane, [each.serial for each in credentials])
+        self._planes[cluster_path] = plane
+        self._write_kubeconfig()
+        if self._real and not plane.real:
+            # Only the sandbox itself connects to that server, so its CA takes no part in a rotation.
+            plane.real = RealPlane(cluster_path, folder, Authority(folder / "backend-ca.pem"), self._clock)
+            self._started.append(plane.real)
+            if self._serving.is_set():
+                plane.real.start(self._gateway)
+        return [plane.endpoints(each.serial) for each in credentials]
 
     def close(self, cluster_path: str) -> None:
         if plane := self._planes.pop(cluster_path, None):
@@ -101,8 +108,21 @@ class Planes:
         plane = self._planes.get(cluster_path)
         return [plane.real.public_key] if plane and plane.real else []
 
-    def _listen(self, cluster_path: str, plane: _Plane, endpoint: str, remembered: int | None) -> int:
-        authority = self._dns if endpoint == "dns" else plane.authority
+    def _listen_for(self, cluster_path: str, plane: _Plane, serials: list[int]) -> None:
+        """Listens on the ports of these credentials, and on no others."""
+        remembered = read_json(plane.folder / "ports.json") or {}
+        wanted = {_numbered(endpoint, serial): (endpoint, serial) for serial in serials for endpoint in _HOSTS}
+        for name, (endpoint, serial) in wanted.items():
+            if name not in plane.ports:
+                authority = self._dns if endpoint == "dns" else plane.authorities[serial]
+                plane.ports[name] = self._listen(cluster_path, plane, endpoint, authority, remembered.get(name))
+        for name in plane.ports.keys() - wanted.keys():
+            self._server.unlisten(plane.ports.pop(name))
+        write_atomically(plane.folder / "ports.json", json.dumps(plane.ports))
+
+    def _listen(
+        self, cluster_path: str, plane: _Plane, endpoint: str, authority: Authority, remembered: int | None
+    ) -> int:
         listener = Listener(
             respond=functools.partial(self._respond, cluster_path, plane, endpoint),
             accepts=lambda: self._view_through(cluster_path, plane, endpoint) is not None,
@@ -133,7 +153,7 @@ class Planes:
 
     def _write_kubeconfig(self) -> None:
         """Writes a kubeconfig with a context for each cluster, named as by gcloud. The newest is the current one."""
-        names = {f"gke_{plane.folder.name}": plane.endpoints for plane in self._planes.values()}
+        names = {f"gke_{plane.folder.name}": plane.endpoints(max(plane.authorities)) for plane in self._planes.values()}
         credential = {"apiVersion": "client.authentication.k8s.io/v1beta1", "command": "gke-gcloud-auth-plugin"}
         config = {
             "apiVersion": "v1",

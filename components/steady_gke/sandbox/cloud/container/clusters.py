@@ -6,6 +6,7 @@ from steady_gke.sandbox.cloud.container import (
     cluster_limits,
     cluster_settings,
     constraints,
+    credentials,
     deprecated,
     instance_errors,
     machines,
@@ -102,7 +103,7 @@ def _build(model: Model, project: str, location: str, body: Json) -> Cluster:
 
 
 def add(model: Model, cluster: Cluster) -> None:
-    model.endpoints[cluster.path] = model.planes.open(cluster.path)
+    credentials.serve(model, cluster)
     model.state.clusters[cluster.path] = cluster
 
 
@@ -140,6 +141,6 @@ def remove(model: Model, cluster: Cluster) -> None:
         if operation.cluster == cluster.path:
             state.unfinished.remove(operation.name)
             operation.start, operation.end = min(operation.start, model.now), model.now
-    del state.clusters[cluster.path], model.endpoints[cluster.path]
+    del state.clusters[cluster.path], model.endpoints[cluster.path], model.served[cluster.path]
     memberships.forget_cluster(model, cluster)
     model.planes.close(cluster.path)

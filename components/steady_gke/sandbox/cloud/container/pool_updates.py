@@ -4,6 +4,7 @@ from typing import Any
 
 from steady_gke.sandbox.cloud import errors
 from steady_gke.sandbox.cloud.container import (
+    credentials,
     instance_errors,
     machines,
     managed_keys,
@@ -82,7 +83,8 @@ def _start(model: Model, cluster: Cluster, pool: Pool, request: Json, after: Jso
     if "autoscaling" in request:
         return operations.start(model, cluster, "UPDATE_CLUSTER", pool.name)
     resumes = "nodeVersion" in request and any(pool.version_of(node) != after["version"] for node in pool.nodes)
-    if not resumes and not _recreates_nodes(pool.body, after):
+    renews = "nodeVersion" in request and credentials.requires_recreation(cluster, pool)
+    if not (resumes or renews) and not _recreates_nodes(pool.body, after):
         return operations.start(
             model, cluster, "UPGRADE_NODES", pool.name, seconds=model.world.duration("UPDATE_NODE_POOL")
         )

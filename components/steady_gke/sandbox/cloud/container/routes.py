@@ -3,6 +3,7 @@
 from steady_gke.sandbox.cloud.container import (
     cluster_updates,
     clusters,
+    credentials,
     operations,
     pool_updates,
     pools,
@@ -32,6 +33,8 @@ ROUTES = (
     Route("POST", _CLUSTER + ":setMaintenancePolicy", cluster_updates.set_maintenance_policy, _UPDATE),
     Route("POST", _CLUSTER + ":setNetworkPolicy", cluster_updates.set_network_policy, _UPDATE),
     Route("POST", _CLUSTER + ":setLegacyAbac", cluster_updates.set_legacy_abac, _UPDATE),
+    Route("POST", _CLUSTER + ":startIpRotation", credentials.start_or_complete, _UPDATE),
+    Route("POST", _CLUSTER + ":completeIpRotation", credentials.start_or_complete, _UPDATE),
     Route("GET", _POOL, reading.get_pool, _GET),
     Route("GET", _CLUSTER + "/nodePools", reading.list_pools, _GET),
     Route("POST", _CLUSTER + "/nodePools", pools.create, _UPDATE),
