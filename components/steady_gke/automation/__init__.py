@@ -3,6 +3,7 @@
 from steady_gke.automation.drift import Drift
 from steady_gke.automation.errors import (
     BadCredentials,
+    CheckFailed,
     Disruptive,
     EngineError,
     Interrupted,
@@ -13,6 +14,7 @@ from steady_gke.automation.errors import (
     Protected,
     Refused,
     StackError,
+    Unhealthy,
 )
 from steady_gke.automation.events import Disruption, Event, Message, Progress, Result, Step
 from steady_gke.automation.handlers.results import Difference, Part
@@ -30,6 +32,7 @@ from steady_gke.rules import Risk
 
 __all__ = [
     "BadCredentials",
+    "CheckFailed",
     "ClusterStatus",
     "Diagnosis",
     "Difference",
@@ -62,6 +65,7 @@ __all__ = [
     "StackError",
     "Status",
     "Step",
+    "Unhealthy",
     "Validation",
     "environment",
     "in_waves",

@@ -4,9 +4,12 @@ import inspect
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from datetime import timedelta
 from difflib import get_close_matches
 from typing import Any
 
+from steady_gke import durations
 from steady_gke.automation.errors import invalid
 from steady_gke.clients.settings import CREDENTIAL_KEYS
 from steady_gke.inputs.parsing.reader import MAX_DEPTH
@@ -26,6 +29,12 @@ def _has_text_keys(value: object) -> bool:
 
 def _is_count(value: object) -> bool:
     return type(value) is int and value > 0
+
+
+def _is_command(value: object) -> bool:
+    words = value if isinstance(value, list | tuple) else [value]
+    is_text = all(_is_path(word) and "\0" not in str(word) for word in words)
+    return bool(words and is_text and str(words[0]).lstrip("\ufeff").strip())
 
 
 # Only a real bool will do: the string "false" is truthy.
@@ -55,6 +64,10 @@ _RULES: dict[str, _Rule] = {
         "a threading.Event()",
     ),
     "concurrency": (_is_count, "a whole number, 1 or more"),
+    "check": (
+        lambda value: value is None or callable(value) or _is_command(value),
+        "a command, such as ./smoke-test.sh; from Python also a list of arguments, or a function",
+    ),
     "sizes": (lambda value: all(map(_is_count, value)), "whole numbers of 1 or more, as in in_waves(stacks, 1, 5)"),
 }
 
@@ -66,15 +79,29 @@ def check(**arguments: object) -> None:
             raise invalid(name, f"needs {wanted}.")
 
 
+def seconds_of(name: str, duration: object) -> float:
+    """Reads a duration. A bare number is refused: a soak of 30 seconds must not pass for one of 30 minutes."""
+    if isinstance(duration, timedelta) and duration >= timedelta():
+        return duration.total_seconds()
+    if isinstance(duration, str):
+        with suppress(ValueError):
+            return durations.seconds(duration.lstrip("\ufeff").strip())
+    raise invalid(name, "needs a duration with its unit, such as 90s, 30m or 1h30m. The units are h, m and s.")
+
+
 def check_on_event(on_event: Any, *parameters: str) -> None:
-    if on_event is None:
+    check_function("on_event", on_event, *parameters)
+
+
+def check_function(name: str, function: Any, *parameters: str) -> None:
+    if function is None:
         return
     try:
-        inspect.signature(on_event).bind(*parameters)
+        inspect.signature(function).bind(*parameters)
     except ValueError:
         pass  # Some built-ins, such as print, have no signature.
     except TypeError:
-        raise invalid("on_event", f"needs a function that takes ({', '.join(parameters)}).") from None
+        raise invalid(name, f"needs a function that takes ({', '.join(parameters)}).") from None
 
 
 def check_stack_name(name: object) -> str:

@@ -72,6 +72,14 @@ class NotReady(StackError):
     """A resource did not become ready, or its delete did not finish."""
 
 
+class Unhealthy(NotReady):
+    """A cluster turned unhealthy in a rollout's soak, or could not be read."""
+
+
+class CheckFailed(NotReady):
+    """A rollout's check failed or ran out of time. `evidence` has the last lines that it printed."""
+
+
 class Refused(StackError):
     """Google refused a request."""
 

@@ -1,21 +1,32 @@
-"""Runs `up` on many stacks, in waves. No progress is stored: in a rerun, `up` changes only what is left."""
+"""Runs `up` on many stacks, in waves.
+
+No progress is stored. In a rerun, `up` changes only what is left, and every wave is soaked and checked again.
+"""
 
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from functools import partial
 from typing import Literal, TypeVar
 
-from steady_gke.automation import gate
-from steady_gke.automation.arguments import check, check_on_event
+from steady_gke.automation import arguments, gate
 from steady_gke.automation.errors import Interrupted, StackError, invalid
-from steady_gke.automation.events import Disruption, Event, Result
+from steady_gke.automation.events import Disruption, Event, Message, Progress, Result
+from steady_gke.automation.proof.check import Check, Given
+from steady_gke.automation.proof.live_stack import LiveStack
+from steady_gke.automation.proof.soak import Soak, pause
 from steady_gke.automation.stack import Stack
 from steady_gke.errors import Diagnosis, Kind
 
 T = TypeVar("T")
+StackState = Literal["not started", "running", "unproven", "soaking", "checking", "done", "failed"]
+
+_POLL_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
@@ -24,7 +35,8 @@ class Outcome:
 
     stack: str
     wave: int
-    state: Literal["not started", "running", "done", "failed"] = "not started"
+    state: StackState = "not started"
+    """`unproven` if its `up` has succeeded, and its soak or check has yet to pass and is not under way."""
     result: Result | None = None
     error: StackError | None = None
 
@@ -57,7 +69,7 @@ class Rollout:
 
 def in_waves(stacks: Iterable[T], *sizes: int) -> list[list[T]]:
     """Splits stacks into waves of these sizes. The last size repeats; without any there is one wave."""
-    check(sizes=sizes)
+    arguments.check(sizes=sizes)
     if not _is_list_like(stacks):
         raise invalid("stacks", "needs a list of stacks.")
     rest, waves = list(stacks), list[list[T]]()
@@ -75,6 +87,9 @@ def rollout(
     preview: bool = False,
     allow_disruptive: bool = False,
     fail_on: Collection[str] = (),
+    soak: str | timedelta | None = None,
+    check: Given | None = None,
+    check_timeout: str | timedelta = "30m",
     on_event: Callable[[str, Event | Outcome], object] | None = None,
     stop: threading.Event | None = None,
 ) -> Rollout:
@@ -83,19 +98,42 @@ def rollout(
     Every config is checked first. After a failure no stack starts, and those that run go on to their end. With
     `preview`, nothing changes and every stack is previewed. A stack with a change that has a risk in `fail_on` fails,
     also in a preview. `on_event` is never called by two threads at once.
+
+    A wave, also the last, is done only when its clusters have been healthy for `soak`, and `check` has then passed
+    for each stack. That is a shell command, a list of arguments, or a function of the stack's name and the path of a
+    kubeconfig. A preview does neither.
     """
-    check(concurrency=concurrency, preview=preview, allow_disruptive=allow_disruptive, stop=stop)
+    arguments.check(concurrency=concurrency, preview=preview, allow_disruptive=allow_disruptive, check=check, stop=stop)
     gate.refused_risks(fail_on)
-    check_on_event(on_event, "stack", "event")
+    arguments.check_on_event(on_event, "stack", "event")
     planned = _read_waves(waves)
-    progress = _RolloutRun(planned, on_event, stop or threading.Event(), halt_on_failure=not preview)
+    seconds = None if soak is None else arguments.seconds_of("soak", soak)
+    progress = _RolloutRun(planned, concurrency, on_event, stop or threading.Event(), halt_on_failure=not preview)
+    users_check = _read_check(check, check_timeout, progress.stacks)
     progress.validate()
     if preview:
-        progress.run(progress.stacks, Stack.preview, concurrency, fail_on)
+        progress.run(progress.stacks, Stack.preview, fail_on=fail_on)
     else:
+        up = partial(Stack.up, allow_disruptive=allow_disruptive, fail_on=fail_on)
         for wave in planned:
-            progress.run(wave, partial(Stack.up, allow_disruptive=allow_disruptive, fail_on=fail_on), concurrency)
+            progress.run(wave, up, then="done" if seconds is None and check is None else "unproven")
+            if seconds is not None:
+                progress.soak(wave, seconds, then="done" if check is None else "unproven")
+            if users_check:
+                progress.check(wave, users_check)
     return Rollout(tuple(progress.outcomes.values()))
+
+
+def _read_check(given: Given | None, timeout: object, stacks: list[Stack]) -> Check | None:
+    if not (seconds := arguments.seconds_of("check_timeout", timeout)):
+        raise invalid("check_timeout", "needs a duration above zero, such as 30m.")
+    if given is None:
+        return None
+    if callable(given):
+        arguments.check_function("check", given, "stack", "kubeconfig")
+    check = Check(given, seconds)
+    check.refuse_unrunnable(stacks)
+    return check
 
 
 def _is_list_like(value: object) -> bool:
@@ -122,12 +160,14 @@ class _RolloutRun:
     def __init__(
         self,
         waves: list[list[Stack]],
+        concurrency: int,
         on_event: Callable[[str, Event | Outcome], object] | None,
         stop: threading.Event,
         *,
         halt_on_failure: bool,
     ) -> None:
         self.stacks = [stack for wave in waves for stack in wave]
+        self._concurrency = concurrency
         self._on_event = on_event
         self._stop = stop
         self._halt_on_failure = halt_on_failure
@@ -143,30 +183,89 @@ class _RolloutRun:
                 self._fail(stack, error)
 
     def run(
-        self, wave: list[Stack], action: Callable[..., Result], concurrency: int, fail_on: Collection[str] = ()
+        self,
+        wave: list[Stack],
+        action: Callable[..., Result],
+        *,
+        fail_on: Collection[str] = (),
+        then: StackState = "done",
     ) -> None:
         """`fail_on` is checked against each result, which a failed outcome then keeps."""
-        with ThreadPoolExecutor(concurrency) as threads:
+
+        def run_one(stack: Stack) -> None:
+            self._enter(stack, "running")
+            result = action(stack, on_event=partial(self._emit, stack.name), stop=self._stop)
+            error = gate.refusal(result, fail_on)
+            self._record(
+                replace(self.outcomes[stack.name], state="failed" if error else then, result=result, error=error)
+            )
+
+        self._for_each(wave, run_one)
+
+    def soak(self, wave: list[Stack], seconds: float, *, then: StackState) -> None:
+        """Watches the whole wave until all of it has passed, so that an early stack is not left unwatched."""
+        if self._is_over:
+            return
+        soaks = {stack: Soak(stack.name, seconds) for stack in wave}
+        with ExitStack() as opened:
+            live = {stack: opened.enter_context(LiveStack(stack)) for stack in wave}
+
+            def read(stack: Stack) -> None:
+                status = live[stack].status()
+                if not self._stop.is_set():
+                    for warning in soaks[stack].observe(time.monotonic(), status):
+                        self._emit(stack.name, Message("warning", "", warning))
+                    self._emit(stack.name, Progress("", soaks[stack].progress))
+
+            for stack in wave:
+                self._enter(stack, "soaking")
+            while not self._is_over:
+                self._for_each(wave, read)
+                if all(soak.passed for soak in soaks.values()):
+                    break
+                self._sleep(pause(seconds))
+        state = "unproven" if self._is_over else then
+        for stack in wave:
+            if not self.outcomes[stack.name].error:
+                self._enter(stack, state)
+
+    def check(self, wave: list[Stack], check: Check) -> None:
+        def check_one(stack: Stack) -> None:
+            self._enter(stack, "checking")
+            self._enter(stack, "done" if check.passes(stack, self._stop) else "unproven")
+
+        self._for_each(wave, check_one)
+
+    @property
+    def _is_over(self) -> bool:
+        return self._halted or self._stop.is_set()
+
+    def _sleep(self, seconds: float) -> None:
+        end = time.monotonic() + seconds
+        while not self._is_over and time.monotonic() < end:
+            time.sleep(_POLL_SECONDS)
+
+    def _for_each(self, wave: list[Stack], work: Callable[[Stack], None]) -> None:
+        with ThreadPoolExecutor(self._concurrency) as threads:
             try:
-                list(threads.map(partial(self._run_one, action, fail_on), wave))
+                list(threads.map(partial(self._unless_over, work), wave))
             except BaseException:
                 self._stop.set()
                 raise
 
-    def _run_one(self, action: Callable[..., Result], fail_on: Collection[str], stack: Stack) -> None:
-        if self._halted or self._stop.is_set() or self.outcomes[stack.name].error:
+    def _unless_over(self, work: Callable[[Stack], None], stack: Stack) -> None:
+        if self._is_over or self.outcomes[stack.name].error:
             return
         try:
-            self._record(replace(self.outcomes[stack.name], state="running"))
-            result = action(stack, on_event=partial(self._emit, stack.name), stop=self._stop)
-            error = gate.refusal(result, fail_on)
-            state: Literal["failed", "done"] = "failed" if error else "done"
-            self._record(replace(self.outcomes[stack.name], state=state, result=result, error=error))
+            work(stack)
         except StackError as failure:
             self._fail(stack, failure)
         except BaseException:
             self._halted = True
             raise
+
+    def _enter(self, stack: Stack, state: StackState) -> None:
+        self._record(replace(self.outcomes[stack.name], state=state))
 
     def _fail(self, stack: Stack, error: StackError) -> None:
         self._halted |= self._halt_on_failure

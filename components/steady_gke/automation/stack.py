@@ -19,7 +19,7 @@ from steady_gke.automation.arguments import (
 from steady_gke.automation.errors import Protected, invalid, typed_errors
 from steady_gke.automation.events import OnEvent, Result
 from steady_gke.automation.pulumi_cli.state import State
-from steady_gke.automation.pulumi_cli.workspace import Workspace
+from steady_gke.automation.pulumi_cli.workspace import Workspace, environment
 from steady_gke.automation.sources import FromData, InFolder, Validation, backend_url
 from steady_gke.data import Json
 from steady_gke.errors import Diagnosis, Kind
@@ -145,6 +145,10 @@ class Stack:
         """Returns each cluster's outputs by its key. Secrets are in the clear."""
         with self._open() as (_, state):
             return dict(state.outputs.get("clusters", {}))
+
+    def _environment(self) -> dict[str, str]:
+        source = self._source
+        return dict(source.workspace.env) if isinstance(source, InFolder) else environment(source.env)
 
     @contextmanager
     def _open(self, *, to_run_program: bool = False) -> Iterator[tuple[Workspace, State]]:

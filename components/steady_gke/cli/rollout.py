@@ -30,6 +30,18 @@ if TYPE_CHECKING:
 @click.option("--preview", is_flag=True, help="Change nothing: preview every stack, and list what is disruptive.")
 @click.option("--allow-disruptive", is_flag=True, help="Let changes delete, replace, roll or evict what exists.")
 @stacks.fail_on_option
+@click.option(
+    "--soak", metavar="DURATION", help="After each wave, its clusters must be healthy this long, such as 30m."
+)
+@click.option(
+    "--check",
+    "checks",
+    multiple=True,
+    metavar="COMMAND",
+    help="After each wave and its soak, this shell command must succeed for each stack. "
+    "It gets STEADY_GKE_STACK, STEADY_GKE_CONTEXTS and KUBECONFIG.",
+)
+@click.option("--check-timeout", default="30m", show_default=True, metavar="DURATION", help="For each stack's check.")
 @folder_option
 @json_option
 def command(
@@ -42,6 +54,9 @@ def command(
     preview: bool,
     allow_disruptive: bool,
     fail_on: tuple[str, ...],
+    soak: str | None,
+    checks: tuple[str, ...],
+    check_timeout: str,
     folder: Path | None,
     as_json: bool,
 ) -> None:
@@ -51,15 +66,20 @@ def command(
 
     \b
     steady-gke rollout --wave canary --all --wave-size 5
+    steady-gke rollout --wave canary --all --soak 30m --check ./smoke-test.sh
     steady-gke rollout --all --preview --json
 
     Exits with 0 if every stack is done, 3 for a change that is not allowed, 4 for a locked stack, 2 for an
-    invalid config, and 1 for any other failure.
+    invalid config, and 1 for any other failure, such as a failed soak or check.
     """
     from steady_gke.automation import rollout
+    from steady_gke.automation.errors import invalid
     from steady_gke.cli.rollout_table import RolloutTable
 
     with reporting(as_json):
+        # Click would keep the last one, and drop the others without a word.
+        if len(checks) > 1:
+            raise invalid("--check", "is given more than once. Join the commands with &&.")
         planned = stacks.chosen_stacks(folder, [*names, *more], every, waves, sizes)
         with RolloutTable([[stack.name for stack in wave] for wave in planned]) as table:
             done = rollout(
@@ -68,24 +88,32 @@ def command(
                 preview=preview,
                 allow_disruptive=allow_disruptive,
                 fail_on=fail_on,
+                soak=soak,
+                check=checks[0] if checks else None,
+                check_timeout=check_timeout,
                 on_event=table.on_event,
             )
     if as_json:
         print_json(done)
     else:
-        _show(done, preview)
+        _show(done, preview, proves=soak is not None or bool(checks))
     sys.exit(_exit_code(done, allow_disruptive))
 
 
-def _show(done: "Rollout", preview: bool) -> None:
+def _show(done: "Rollout", preview: bool, *, proves: bool) -> None:
     for each in done.outcomes:
         if each.error:
             click.echo(f"\n{each.stack}: {each.error}")
         for disruption in each.result.disruptions if each.result else ():
             click.echo(f"{each.stack}: {disruption}")
-    count = sum(each.result is not None for each in done.outcomes)
+    count = sum(each.result is not None if preview else each.state == "done" for each in done.outcomes)
     summary = f"{count} of {len(done.outcomes)} stacks {'previewed' if preview else 'done'}."
-    click.echo(summary if done.ok or preview else f"\nHalted: {summary} The same command continues from here.")
+    if preview and proves:
+        summary += " A preview runs no soak and no check."
+    if unproven := [each.stack for each in done.outcomes if each.state == "unproven"]:
+        summary += f" Applied, but not proven: {', '.join(unproven)}."
+    rerun = "continues, and proves each wave again" if proves else "continues from here"
+    click.echo(summary if done.ok or preview else f"\nHalted: {summary} The same command {rerun}.")
 
 
 def _exit_code(done: "Rollout", allow_disruptive: bool) -> Exit:

@@ -12,9 +12,16 @@ from rich.text import Text
 from steady_gke.automation import Event, Message, Outcome, Progress
 from steady_gke.durations import span
 
-_STYLES = {"not started": "dim", "running": "yellow", "done": "green", "failed": "red"}
-# A table that is taller than the terminal is cut off, so it shows what matters most first.
-_DISPLAY_ORDER = ("failed", "running", "not started", "done")
+# A table that is taller than the terminal is cut off, so it then shows its rows in this order.
+_STYLES = {
+    "failed": "red",
+    "running": "yellow",
+    "checking": "cyan",
+    "soaking": "cyan",
+    "unproven": "cyan",
+    "not started": "dim",
+    "done": "green",
+}
 
 
 @dataclass
@@ -50,10 +57,9 @@ class RolloutTable:
             row.state, row.text = event.state, _summary(event)
             if event.state == "running":
                 row.started = time.monotonic()
-            else:
-                row.ended = time.monotonic()
+            row.ended = None if event.state in ("running", "soaking", "checking") else time.monotonic()
         elif isinstance(event, Progress):
-            row.text = f"{event.name}: {event.text}"
+            row.text = f"{event.name}: {event.text}" if event.name else event.text
         elif isinstance(event, Message) and event.severity == "warning":
             self._console.print(Text(f"{stack}: warning: {event.text}"), soft_wrap=True)
             return
@@ -66,7 +72,7 @@ class RolloutTable:
         table = Table("Wave", "Stack", "State", "Time", "", box=None)
         rows = list(self._rows.items())
         if len(rows) >= self._console.height:
-            rows.sort(key=lambda pair: _DISPLAY_ORDER.index(pair[1].state))
+            rows.sort(key=lambda pair: list(_STYLES).index(pair[1].state))
         room = max(20, self._console.width - max(map(len, self._rows)) - 36)
         for name, row in rows:
             text = Text(row.text)

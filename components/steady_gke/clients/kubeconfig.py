@@ -1,9 +1,9 @@
-"""Builds kubeconfigs that use an exec credential plugin, and so hold no token and no machine-specific path."""
+"""Builds kubeconfigs. Those that reach state use an exec credential plugin, so they hold no token or local path."""
 
 import json
 import shutil
 import sysconfig
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -65,18 +65,24 @@ def token_command(folder: Path | None = None) -> str:
     )
 
 
+def context_name(ref: ClusterRef) -> str:
+    """The name that gcloud gives the cluster's context."""
+    return f"gke_{ref.project}_{ref.location}_{ref.name}"
+
+
 def _kubeconfig(ref: ClusterRef, route: Route, credential: Json) -> str:
-    name = f"gke_{ref.project}_{ref.location}_{ref.name}"
-    cluster = {"server": route.server, "certificate-authority-data": route.ca, "proxy-url": route.proxy}
-    return yaml.safe_dump(
-        {
-            "apiVersion": "v1",
-            "kind": "Config",
-            "current-context": name,
-            "clusters": [{"name": name, "cluster": {key: value for key, value in cluster.items() if value}}],
-            "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
-            "users": [{"name": name, "user": {"exec": {"apiVersion": EXEC_API_VERSION, **credential}}}],
-        },
-        sort_keys=False,
-        width=1 << 20,
-    )
+    return merged_kubeconfig([(ref, route, {"exec": {"apiVersion": EXEC_API_VERSION, **credential}})])
+
+
+def merged_kubeconfig(entries: Iterable[tuple[ClusterRef, Route, Json]]) -> str:
+    """A kubeconfig with a context for each cluster, its route and its user. The first is the current one."""
+    config: Json = {"apiVersion": "v1", "kind": "Config", "current-context": ""}
+    config |= {"clusters": [], "contexts": [], "users": []}
+    for ref, route, user in entries:
+        name = context_name(ref)
+        cluster = {"server": route.server, "certificate-authority-data": route.ca, "proxy-url": route.proxy}
+        config["current-context"] = config["current-context"] or name
+        config["clusters"].append({"name": name, "cluster": {key: value for key, value in cluster.items() if value}})
+        config["contexts"].append({"name": name, "context": {"cluster": name, "user": name}})
+        config["users"].append({"name": name, "user": user})
+    return yaml.safe_dump(config, sort_keys=False, width=1 << 20)

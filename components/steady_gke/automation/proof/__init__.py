@@ -1,0 +1,1 @@
+"""What a rollout waits for between waves: a soak and a check."""
