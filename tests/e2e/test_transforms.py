@@ -4,7 +4,9 @@ import json
 
 import pytest
 
-from support.outcomes import listed, pools, program
+from support import pinned_stack
+from support.outcomes import all_writes, listed, pools, program
+from support.pinned_stack import FOLDER, restore
 
 SHOP = {
     "regional": False,
@@ -69,3 +71,30 @@ NodePool("guarded", {{"cluster": cluster, "spot": not KEPT}}, pulumi.ResourceOpt
     project.program(program(f"KEPT = False\n{SETTING}{text}"))
     assert "protect" in project.up(ok=False)
     assert set(pools(project)) == {"kept", "guarded"}
+
+
+def test_a_released_programs_transforms_find_the_children_by_the_names_that_they_had(make_project, tmp_path):
+    project = restore(FOLDER / "format-1.json", make_project, tmp_path / "pinned")
+    account, identity = "orders-api@acme-demo.iam.gserviceaccount.com", "shop/shop/identity/orders-api"
+    text = f"""
+def keep(args):
+    if args.name in ("acme-demo/gke-shop-webhooks", "{identity}/account"):
+        # These options lack the aliases, which the release had no need of.
+        opts = pulumi.ResourceOptions(provider=args.opts.provider, depends_on=args.opts.depends_on)
+        opts.retain_on_delete = True
+        return pulumi.ResourceTransformResult(args.props, opts)
+
+pulumi.runtime.register_resource_transform(keep)
+pulumi.runtime.register_invoke_transform(lambda args: None)
+guard = setting("protect", lambda args: args.name == "{account}" or None)
+Cluster("shop", BASE | {pinned_stack.SHOP}, pulumi.ResourceOptions(transforms=[guard]))
+"""
+    project.program(program(SETTING + text))
+    project.up()
+    assert all_writes(project) == []
+    assert listed(project, "ObjectClaim")[identity].get("retainOnDelete")
+    confirmations = [each["inputs"] for each in listed(project, "GcpConfirmation").values()]
+    assert [each["resource"]["type"].rpartition(":")[2] for each in confirmations if each["retained"]] == ["Firewall"]
+    assert "protect" in project.destroy(ok=False)
+    left = json.dumps(project.cloud.inventory())
+    assert (f'"{account}"' in left, "gke-shop-webhooks" in left) == (True, True)

@@ -15,6 +15,7 @@ from steady_gke.resources import final_options
 from steady_gke.resources.deferred import copied, explained, without_outputs
 from steady_gke.resources.former_names import with_aliases_for_children
 from steady_gke.resources.options import AsInput, Edit, NoEffect, Refused, Warned, in_snake_case, options_set
+from steady_gke.resources.transformations import for_children, transformed
 
 # Earlier releases ignored what a transformation made of the inputs. Adding to these can replace or delete nothing.
 _TRANSFORMABLE = ("cluster_resource_labels", "labels", "timeouts", "ignore_changes")
@@ -55,11 +56,11 @@ class Declaration:
         component, opts = self._component, copy.copy(opts or self.opts)
         opts.transformations = None
         opts = with_aliases_for_children(self._type, self._name, opts) or opts
-        for_children = [*self._transformations, *(opts.transformations or ()), final_options.settle]
+        handed_down = [*for_children(self._transformations), *(opts.transformations or ()), final_options.settle]
         opts.transformations = [lambda args: args.resource._transformations.clear()]
         opts = final_options.watch(component, self._type, self._name, opts)
         pulumi.ComponentResource.__init__(component, self._type, self._name, None, opts)
-        component._transformations = for_children
+        component._transformations = handed_down
         for warning in self._warnings:
             pulumi.log.warn(warning, component)
 
@@ -76,15 +77,13 @@ class Declaration:
         parent = self.opts.parent or settings.get_root_resource()
         listed = (*(self.opts.transformations or ()), *(parent._transformations if parent else ()))
         chain = [each for each in listed if each is not final_options.settle]
-        props: Any = copied(self.args) if chain else self.args
-        for transformation in chain:
-            args = pulumi.ResourceTransformationArgs(self._component, self._type, self._name, props, self.opts)
-            if result := transformation(args):
-                if result.opts.parent is not self.opts.parent:
-                    raise pulumi.RunError(f"{self._name}: a transformation cannot change the option `parent`.")
-                props, self.opts = result.props, copy.copy(result.opts)
+        if not chain:
+            return chain
+        args = pulumi.ResourceTransformationArgs(self._component, self._type, self._name, self.args, self.opts)
+        result = transformed(chain, args)
+        props, self.opts = dict(result.props or {}), result.opts
         # A transformation from before they saw the arguments may return only what it adds.
-        changed = {key: value for key, value in (props or {}).items() if chain and value != copied(self.args.get(key))}
+        changed = {key: value for key, value in props.items() if value != copied(self.args.get(key))}
         self._try(Edit(f"A transformation's `{key}`", partial(self._set, key, changed[key])) for key in changed)
         return chain
 

@@ -5,6 +5,7 @@ They pass from a component to its children, which not every CLI sees to, and to 
 
 import asyncio
 import copy
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from weakref import WeakKeyDictionary, proxy
@@ -35,6 +36,8 @@ class Final:
     parent: "Final | None" = None
     protect: bool = False
     """Whether only a transform protects it. The SDK itself hands down a `protect` that it knows of."""
+    protect_with: Callable[[], bool] = bool
+    """Says whether a resource that it depends on, and would delete, is protected."""
     children: "dict[tuple[str, str], Final]" = field(default_factory=dict, repr=False)
 
     def step(self, resource: pulumi.Resource) -> Step:
@@ -44,7 +47,7 @@ class Final:
         options = request.options
         if self.parent and self.parent.retain:
             options.retain_on_delete = True
-        if self.parent and self.parent.protect:
+        if (self.parent and self.parent.protect) or self.protect_with():
             options.protect = True
         self.retain |= options.retain_on_delete
         self.protect |= options.protect and not resource._protect

@@ -1,7 +1,7 @@
 """Declares a service account, grant or firewall rule together with the claims that alone may delete it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
 import pulumi
@@ -65,11 +65,12 @@ def declare_claimed(
     `import_id` is used if the claim says `imported`. `takes_existing` says that the create succeeds on a resource
     that exists, so that being in state does not prove that it is ours.
     """
-    type_, plain, retention = claim["resource"]["type"], context.in_unit(None), Retention(naming.cloud_name)
+    type_, plain, retention = claim["resource"]["type"], context.in_unit(None), Retention()
     kind = GCP_RESOURCE_KINDS[type_]
 
-    def own_options(name: str, *needs: After) -> pulumi.ResourceOptions:
-        return context.options(*needs, aliases=naming.aliases_of(KINDS[name].token))
+    def own_options(name: str, *needs: After, **more: object) -> pulumi.ResourceOptions:
+        # Format 1 has no claims, so no released program expects one under the long name.
+        return context.options(*needs, aliases=replace(naming, long_name=None).aliases_of(KINDS[name].token), **more)
 
     claim = {**claim, "retained": retention.by_transformation}
     first = GcpClaim(plain, naming.name, claim, opts=own_options("GcpClaim", *after))
@@ -89,7 +90,10 @@ def declare_claimed(
     inputs["retained"] = retained = retention.is_asked_for(resource)
 
     def confirmed() -> GcpConfirmation:
-        return GcpConfirmation(plain, naming.name, inputs, opts=own_options("GcpConfirmation", resource))
+        opts = own_options("GcpConfirmation", resource, protect=resource._protect or None)
+        confirmation = GcpConfirmation(plain, naming.name, inputs, opts=opts)
+        retention.protect_too(confirmation)
+        return confirmation
 
     if not confirm:
         # The first claim is in state before a transform sees the resource, so only a second one can record its wish.

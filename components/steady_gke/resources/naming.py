@@ -22,6 +22,10 @@ _LABEL = re.compile(r"(?P<label>[^/@\[\]]*?)(@[^/]*|\.googleapis\.com|\])?$")
 _WORD_START = re.compile(r"^|(?<=[._-])|(?=[A-Z])")
 
 
+class LongName(pulumi.Alias):
+    """The alias for the name that a child had in format 1, which `transformations` and `transforms` still see."""
+
+
 @dataclass(frozen=True)
 class Naming:
     """A Pulumi name and its aliases. A resource and its claims share one."""
@@ -32,11 +36,13 @@ class Naming:
     """The starts of URNs, up to the type, under which it may have been declared before."""
     cloud_name: str | None = None
     """The full name of the cloud object, if `name` is short for it."""
+    long_name: str | None = None
+    """Which of `former_names` it had in format 1."""
 
     @property
     def aliases(self) -> list[Any]:
         # The SDK takes an Output of an alias, but not an alias of an Output.
-        return [_alias(each) if isinstance(each, str) else each.apply(_alias) for each in self.former_names]
+        return [self._alias(each) if isinstance(each, str) else each.apply(self._alias) for each in self.former_names]
 
     def aliases_of(self, type_: str) -> list[Any]:
         """Returns the aliases, with those under the other parents."""
@@ -46,14 +52,13 @@ class Naming:
     def or_formerly(self, name: pulumi.Output[str]) -> "Naming":
         return replace(self, former_names=[*self.former_names, name])
 
-
-def _alias(name: str) -> pulumi.Alias:
-    return pulumi.Alias(name=name)
+    def _alias(self, name: str) -> pulumi.Alias:
+        return LongName(name=name) if name == self.long_name else pulumi.Alias(name=name)
 
 
 def named_by_component(component: str, role: str) -> Naming:
     """Names a child that is the only one of its type in the component. Format 1 has its role in the name too."""
-    return Naming(component, [f"{component}/{role}"])
+    return Naming(component, [f"{component}/{role}"], long_name=f"{component}/{role}")
 
 
 def named_by_cloud(component: str, role: str, now: str, later: pulumi.Output[str]) -> Naming:
@@ -66,7 +71,7 @@ def named_by_cloud(component: str, role: str, now: str, later: pulumi.Output[str
     if now == UNKNOWN:
         resolved = known_or(later, f"{own}/unknown")
         return Naming(own, [resolved.apply(short_name), resolved])
-    return Naming(short_name(now), [now, own], cloud_name=now)
+    return Naming(short_name(now), [now, own], cloud_name=now, long_name=now)
 
 
 def short_name(cloud_name: str) -> str:

@@ -43,6 +43,8 @@ class Program:
     declared_clusters: list[DeclaredCluster] = field(default_factory=list)
     components: set[tuple[str, str]] = field(default_factory=set)
     """The type and name of each component that the user has declared."""
+    long_names: dict[tuple[str, str], str] = field(default_factory=dict)
+    """By a child's type and short name, the name under which the program's `transforms` see it."""
     shared: dict[str, tuple[Any, object]] = field(default_factory=dict)
     """The pulumi-gcp resources that several components may ask for, by their name in the cloud.
 

@@ -7,7 +7,6 @@ from pulumi.runtime.proto import resource_pb2
 
 from steady_gke.data import Json
 from steady_gke.resources import final_options
-from steady_gke.resources.deferred import copied
 from steady_gke.resources.engine_transforms import Watcher
 
 # True to the SDK, but not the object that a transformation would set.
@@ -17,8 +16,8 @@ _OURS = 1
 class Retention:
     """Keeps `retain_on_delete` on one resource, whatever the program's transformations and transforms make of it."""
 
-    def __init__(self, former_name: str | None = None) -> None:
-        self._former_name = former_name
+    def __init__(self) -> None:
+        self._protected_by_transform = False
         self._by_transformation = False
         self.by_transform = False
         """Whether a transform has set the option. That is known once the resource's URN is."""
@@ -37,15 +36,17 @@ class Retention:
         urn: pulumi.Output[str | None] = pulumi.Output.from_input(resource.urn.future())
         return urn.apply(lambda _: self._by_transformation or self.by_transform)
 
+    def protect_too(self, confirmation: pulumi.Resource) -> None:
+        """Has a transform that protects the resource protect its confirmation, which is deleted first."""
+        final_options.of(confirmation).protect_with = lambda: self._protected_by_transform
+
     def _queue_last(self, args: pulumi.ResourceTransformationArgs) -> None:
         # A resource's own transformations run before those of its parents and of the stack.
         args.resource._transformations.append(self._note)
 
     def _note(self, args: pulumi.ResourceTransformationArgs) -> pulumi.ResourceTransformationResult:
-        former = self._options_under_former_name(args)
-        self._by_transformation = args.opts.retain_on_delete is True or former.retain_on_delete is True
-        keeping = pulumi.ResourceOptions(retain_on_delete=True, protect=former.protect or None)
-        opts = pulumi.ResourceOptions.merge(args.opts, keeping)
+        self._by_transformation = args.opts.retain_on_delete is True
+        opts = pulumi.ResourceOptions.merge(args.opts, pulumi.ResourceOptions(retain_on_delete=True))
         # The SDK reads its copy only after the resource's dependencies, so `clear` is in time if that is this object.
         vars(opts)["_copy"] = lambda: opts
 
@@ -59,20 +60,7 @@ class Retention:
         final_options.follow(owner, opts.parent, args.type_, args.name, self._after_transforms).add_done_callback(clear)
         return pulumi.ResourceTransformationResult(args.props, opts)
 
-    def _options_under_former_name(self, args: pulumi.ResourceTransformationArgs) -> pulumi.ResourceOptions:
-        """Runs the transformations on a copy, because a program may pick what to keep by the first release's name."""
-        opts = pulumi.ResourceOptions.merge(args.opts, pulumi.ResourceOptions())
-        if self._former_name is None:
-            return opts
-        props = copied(args.props)
-        for each in args.resource._transformations:
-            if each not in (self._queue_last, self._note):
-                result = each(
-                    pulumi.ResourceTransformationArgs(args.resource, args.type_, self._former_name, props, opts)
-                )
-                props, opts = (result.props, result.opts) if result else (props, opts)
-        return opts
-
     def _after_transforms(self, request: resource_pb2.TransformRequest) -> None:
         self.by_transform |= request.options.retain_on_delete
+        self._protected_by_transform = request.options.protect
         request.options.retain_on_delete = True

@@ -11,6 +11,7 @@ import pytest
 from steady_gke import Cluster, ClusterAuth, FleetMembership, NodePool
 from steady_gke.data import UNKNOWN
 from steady_gke.desired.default_labels import read_default_labels, with_default_labels
+from steady_gke.resources.naming import short_name
 from steady_gke.resources.options import OPTIONS, Warned
 from steady_gke.resources.plugins import gcp
 from support.declaring import declare
@@ -186,6 +187,46 @@ def test_retain_on_delete_on_what_a_claim_would_still_delete_is_refused(kind):
 def test_no_transformation_makes_the_engine_delete_a_kubernetes_object():
     found = cluster({"stub_domains": {"corp.example": ["10.9.0.2"]}}, transformations=[retaining("nothing")])
     assert found.request("ConfigMapPatch").retainOnDelete
+
+
+SHARING = {
+    "add_master_webhook_firewall_rules": True,
+    "workload_identities": [{"name": "orders", "roles": ["roles/pubsub.subscriber"]}],
+}
+RULE = "acme-demo/gke-shop-webhooks"
+
+
+def picking(name, **options):
+    """Returns a transformation that drops the aliases too."""
+
+    def pick(args):
+        if args.name == name and ":Gcp" not in args.type_:
+            opts = pulumi.ResourceOptions(parent=args.opts.parent, **options)
+            return pulumi.ResourceTransformationResult(args.props, opts)
+        return None
+
+    return pick
+
+
+@pytest.mark.parametrize("name", [RULE, short_name(RULE)])
+def test_a_transformation_retains_or_protects_a_child_by_either_name(name):
+    found = cluster(SHARING, transformations=[picking(name, retain_on_delete=True, protect=True)])
+    assert found.props("GcpClaim", short_name(RULE))["retained"]
+    # The confirmation deletes the rule, before the engine comes to the rule's own entry.
+    assert found.request("Firewall").protect
+    assert found.request("GcpConfirmation", short_name(RULE)).protect
+
+
+def test_a_transformation_finds_any_child_by_its_released_name_and_cannot_take_its_aliases():
+    picks = [
+        picking("shop/shop/identity/orders/account", retain_on_delete=True),
+        picking(RULE, ignore_changes=["allows"]),
+    ]
+    plain, found = cluster(SHARING), cluster(SHARING, transformations=picks)
+    assert found.request("ObjectClaim").retainOnDelete
+    assert found.request("Firewall").ignoreChanges == ["allows"]
+    for kind in ("ObjectClaim", "Firewall"):
+        assert found.request(kind).aliases == plain.request(kind).aliases != []
 
 
 def test_depends_on_and_protect_reach_every_child():
