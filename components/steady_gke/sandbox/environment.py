@@ -29,6 +29,7 @@ _ENDPOINTS = {
     "STS": "sts/v1",
     "KMS": "cloudkms/v1",
     "ORG_POLICY": "orgpolicy/v2",
+    "RECOMMENDER": "recommender/v1",
 }
 # Variables that could point a program at the real Google, a real cluster or a real backend.
 _SCRUBBED = re.compile(

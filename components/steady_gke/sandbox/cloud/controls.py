@@ -17,7 +17,7 @@ from steady_gke.sandbox.cloud.kubernetes import workloads
 from steady_gke.sandbox.cloud.kubernetes.store import Store
 from steady_gke.sandbox.cloud.messages import Json
 from steady_gke.sandbox.cloud.model import Model
-from steady_gke.sandbox.cloud.state import Cluster, Pool
+from steady_gke.sandbox.cloud.state import Cluster, DeprecatedCall, Pool
 from steady_gke.sandbox.cloud.values import NEVER, present, put
 from steady_gke.sandbox.cloud.world import Subnetwork, read_world
 
@@ -209,6 +209,20 @@ def add_workload(
     workloads.add_pods(store, namespace, name, replicas, spec)
 
 
+def call_deprecated_api(
+    model: Model,
+    cluster: str,
+    api: Annotated[str, like("[a-z0-9.]*/v[a-z0-9]+/[a-z]+", "an API such as batch/v1beta1/cronjobs")],
+    removed_in: Annotated[str, like(r"1\.[0-9]{2}", 'a minor version such as "1.32"')],
+    user_agent: str = "kubectl",
+    days_ago: Annotated[float, Field(ge=0, le=1000)] = 0,
+    dismissed: bool = False,
+) -> None:
+    """Records a client's call to a deprecated Kubernetes API, for Recommender and the light API's /metrics."""
+    call = DeprecatedCall(api, removed_in, user_agent, model.now - days_ago * 86400, dismissed)
+    _cluster(model, cluster).deprecated_calls.append(call)
+
+
 _ALL: tuple[Callable[..., None], ...] = (
     add_account,
     add_cluster,
@@ -217,6 +231,7 @@ _ALL: tuple[Callable[..., None], ...] = (
     add_workload,
     auto_upgrade,
     autoscale,
+    call_deprecated_api,
     change_world,
     delete,
     edit,

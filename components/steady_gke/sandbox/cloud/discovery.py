@@ -24,6 +24,7 @@ VERSIONS = {
     "sts": ("v1",),
     "cloudkms": ("v1",),
     "orgpolicy": ("v2",),
+    "recommender": ("v1",),
 }
 
 # The documents do not say which scalars keep a zero value. These do, by the container API's protos.

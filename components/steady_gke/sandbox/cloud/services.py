@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from steady_gke.sandbox.cloud import discovery, errors, kms, organization, projects, routing
+from steady_gke.sandbox.cloud import deprecations, discovery, errors, kms, organization, projects, routing
 from steady_gke.sandbox.cloud.compute import routes as compute
 from steady_gke.sandbox.cloud.container import routes as container
 from steady_gke.sandbox.cloud.hub import routes as hub
@@ -26,6 +26,7 @@ ROUTES: dict[str, Sequence[Route]] = {
     "cloudidentity": projects.CLOUD_IDENTITY,
     "cloudkms": kms.ROUTES,
     "orgpolicy": organization.ROUTES,
+    "recommender": deprecations.ROUTES,
 }
 TAKE_CREDENTIALS = ("sts", "oauth2")
 """Services whose request bodies hold credentials, so they need no bearer token and are never logged."""

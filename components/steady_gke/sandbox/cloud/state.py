@@ -80,6 +80,19 @@ class Provisioning:
 
 
 @dataclass
+class DeprecatedCall:
+    """A client's call to a deprecated Kubernetes API."""
+
+    api: str
+    """As `group/version/resource`."""
+    removed_in: str
+    user_agent: str
+    at: float
+    dismissed: bool
+    """Whether someone has dismissed the insight about it."""
+
+
+@dataclass
 class Cluster:
     project: str
     location: str
@@ -100,6 +113,7 @@ class Cluster:
     """The light Kubernetes API's objects, by `plural/namespace/name`."""
     field_owners: dict[str, dict[str, list[list[str]]]] = field(default_factory=dict)
     """For each of those objects, the paths that each field manager has applied."""
+    deprecated_calls: list[DeprecatedCall] = field(default_factory=list)
 
     @property
     def name(self) -> str:

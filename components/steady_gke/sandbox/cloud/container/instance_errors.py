@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from steady_gke.sandbox.cloud.compute import catalog
 from steady_gke.sandbox.cloud.container import constraints, hardware, join_failures, machines, ranges
 from steady_gke.sandbox.cloud.faults import Fault
 from steady_gke.sandbox.cloud.messages import Json
@@ -197,12 +198,21 @@ def decide_resize(model: Model, cluster: Cluster, pool: Pool, operation: Operati
         _run_out(model, cluster, operation, added, found)
 
 
+def _no_room_to_surge(model: Model, cluster: Cluster, pool: Pool, config: Json) -> Error | None:
+    """An upgrade fails if it may take no node out of service, and cannot add even one."""
+    if dig(pool.body, "upgradeSettings.maxUnavailable") or not dig(pool.body, "upgradeSettings.maxSurge"):
+        return None
+    if short := machines.short_quota(model, cluster, catalog.quota_usage({**pool.body, "config": config}, 1)):
+        return "QUOTA_EXCEEDED", f"Quota '{short[0]}' exceeded."
+    return _no_addresses(pool) if ranges.exhausted(model, cluster, pool, 1) else None
+
+
 def decide_upgrade(model: Model, cluster: Cluster, pool: Pool, operation: Operation, config: Json) -> None:
     """Decides whether an upgrade gets its surge nodes, which have `config`."""
     if not pool.nodes:
         return
     before = len(pool.failing)
-    if error := hardware.boot_failure(config):
+    if error := hardware.boot_failure(config) or _no_room_to_surge(model, cluster, pool, config):
         _fail(model, operation, pool, [_passing_instance(model, pool)], error)
     elif found := _stockout(model, cluster, pool.name, config, pool.body["locations"], ("running",)):
         _run_out(model, cluster, operation, [(pool, machines.new_node(model, pool, found[1]))], found)

@@ -65,8 +65,16 @@ def require_quota(model: Model, cluster: Cluster, additions: Sequence[tuple[Pool
             if fault.text("when") == "request" and fault.covers(cluster.name, pool.name) and fault.consume():
                 resource = fault.text("resource")
                 raise errors.Refusal(403, _over_quota(resource, needed[resource] or 1, 1, cluster.project))
+    if lacking := short_quota(model, cluster, needed):
+        metric, short = lacking
+        raise errors.Refusal(403, _over_quota(metric, needed[metric], short, cluster.project))
+
+
+def short_quota(model: Model, cluster: Cluster, needed: Counter[str]) -> tuple[str, float] | None:
+    """Returns the first quota that has less left than is needed, and by how much."""
     for region in (region_of(cluster.location), None) if needed and model.world.quotas else ():
         for quota in catalog.quotas(model, cluster.project, region):
             metric = quota["metric"]
             if needed[metric] and (short := needed[metric] + quota["usage"] - quota["limit"]) > 0:
-                raise errors.Refusal(403, _over_quota(metric, needed[metric], short, cluster.project))
+                return metric, short
+    return None

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from steady_gke.sandbox.cloud import errors
+from steady_gke.sandbox.cloud import deprecations, errors
 from steady_gke.sandbox.cloud.container import versions
 from steady_gke.sandbox.cloud.iam import federation, tokens
 from steady_gke.sandbox.cloud.kubernetes import apply, pods, scheduler, selectors, view
@@ -21,6 +21,8 @@ _PERMISSION_NAMES = {
     "configmaps": "configMaps",
     "serviceaccounts": "serviceAccounts",
     pods.BUDGETS: "podDisruptionBudgets",
+    "mutatingwebhookconfigurations": "mutatingWebhookConfigurations",
+    "validatingwebhookconfigurations": "validatingWebhookConfigurations",
 }
 _SUCCESS = {"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Success"}
 
@@ -39,6 +41,8 @@ def serve(model: Model, request: Request, entry: LogEntry, endpoint: str) -> Res
     entry.principal = principal
     if request.path in ("/readyz", "/livez", "/healthz"):
         return Response(200, "ok")
+    if request.path == "/metrics":
+        return Response(200, deprecations.metrics(model, cluster))
     if request.path.rstrip("/") == "/version":
         version = cluster.body["currentMasterVersion"]
         return Response(200, {"major": "1", "minor": str(versions.minor(version)), "gitVersion": f"v{version}"})
