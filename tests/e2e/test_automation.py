@@ -58,8 +58,8 @@ def test_the_life_of_a_protected_stack(project, monkeypatch, tmp_path):
     assert list(scratch.iterdir()) == []
 
 
-@pytest.mark.parametrize("backend", ["in a variable", "logged in to"])
-def test_relative_paths_do_not_start_in_the_temporary_folder(backend, project, monkeypatch):
+@pytest.mark.parametrize("named", ["in a variable", "logged in to"])
+def test_relative_paths_do_not_start_in_the_temporary_folder(named, project, monkeypatch):
     """State that was written there would be gone after the call."""
     enter(project, monkeypatch)
     monkeypatch.chdir(project.root)
@@ -67,7 +67,7 @@ def test_relative_paths_do_not_start_in_the_temporary_folder(backend, project, m
         monkeypatch.delenv(name)
     (project.root / "passphrase").write_text("ours")
     monkeypatch.setenv("PULUMI_CONFIG_PASSPHRASE_FILE", "passphrase")
-    if backend == "in a variable":
+    if named == "in a variable":
         monkeypatch.setenv("PULUMI_BACKEND_URL", "file://.")
     else:
         subprocess.run(["pulumi", "login", "file://."], check=True, capture_output=True)
