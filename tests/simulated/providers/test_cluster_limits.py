@@ -131,6 +131,15 @@ def test_the_two_forms_of_posture_do_not_undo_each_other(links_posture, written,
             assert "protectconfig" not in json.dumps([entry.body for entry in user.sim.writes()]).lower()
 
 
+@pytest.mark.parametrize(("live", "sent"), [("DISABLED", []), ("BASIC", []), ("ENTERPRISE", ["BASIC"])])
+def test_the_audit_mode_does_not_switch_on_the_posture_that_a_released_stack_has_off(live, sent):
+    audit = {"protectConfig": {"workloadConfig": {"auditMode": "BASIC"}}}
+    # The release sent both forms, as the module does.
+    released = audit | {"securityPostureConfig": {"mode": live}}
+    calls = CLUSTER.calls(audit, CLUSTER.managed_paths(released), released)
+    assert [dig(call.body, "update.desiredSecurityPostureConfig.mode") for call in calls] == sent
+
+
 RETIRED_INPUTS = {
     "enable_identity_service": True,
     "enable_pod_security_policy": True,

@@ -25,6 +25,7 @@ NOT_IN_THE_WORLD = {"network", "network_project_id", "subnetwork"}
 KEPT_ON_THE_WAY_THERE = {
     # No longer naming a range is no reason for a new cluster.
     "ip_range_services": ("ipAllocationPolicy.services", "servicesIpv4Cidr"),
+    "workload_config_audit_mode": ("securityPostureConfig.mode",),  # as in the module, it switches only its own form on
 }
 KEPT_ON_THE_WAY_BACK = {
     "enable_default_node_pools_metadata": ("pool work.config.metadata",),  # not worth new nodes

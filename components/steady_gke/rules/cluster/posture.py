@@ -17,6 +17,12 @@ def _default(mode: str, other_form: str, *contradictions: str) -> Callable[[Diff
     return lambda context: KEEP if dig(context.wanted, other_form) in contradictions else mode
 
 
+def _default_mode(context: DiffContext) -> object:
+    """GKE's default, unless the inputs set the deprecated form. That cannot ask for ENTERPRISE, so it is taken back."""
+    audit = dig(context.wanted, _AUDIT)
+    return KEEP if audit == "DISABLED" or (audit == "BASIC" and dig(context.live, _MODE) != "ENTERPRISE") else "BASIC"
+
+
 def _alone(path: str, rule: Rule) -> Part:
     """Each mode is sent without the other, so that no request repeats a retired value."""
     return part(f"desired{path[0].upper()}{path[1:]}", path, rule)
@@ -26,7 +32,7 @@ POSTURE = (
     Update(
         "setting security posture",
         (
-            _alone(_MODE, value("", _MODES, absent="DISABLED", reset=_default("BASIC", _AUDIT, "DISABLED"))),
+            _alone(_MODE, value("", _MODES, absent="DISABLED", reset=_default_mode)),
             _alone(
                 _SCAN,
                 value(
