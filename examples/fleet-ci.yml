@@ -71,9 +71,12 @@ jobs:
           [ "$(wc -c < plan.md)" -le 65000 ] || echo "The plan is too long for a comment. See the job's summary." > plan.md
           gh pr comment "$PULL_REQUEST" --body-file plan.md
 
+      # Each wave must stay healthy for ten minutes, and its Deployments must then be available. Put your own test here.
       - name: Roll out, the canary first
         if: github.event_name == 'push' || github.event_name == 'workflow_dispatch'
-        run: steady-gke rollout --wave canary --all --wave-size 5 --concurrency 5 $ALLOW
+        run: >-
+          steady-gke rollout --wave canary --all --wave-size 5 --concurrency 5 $ALLOW --soak 10m
+          --check 'kubectl wait deployment --all --all-namespaces --for condition=Available --timeout 5m'
 
       - name: Look for drift
         if: github.event_name == 'schedule'

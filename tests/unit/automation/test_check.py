@@ -16,12 +16,13 @@ from click.testing import CliRunner
 
 from steady_gke import automation
 from steady_gke.automation import CheckFailed, Result, Stack, rollout
-from steady_gke.automation.proof import check, command
+from steady_gke.automation.proof import check, command, kubeconfig
 from steady_gke.automation.proof.live_stack import Entrance, LiveStack
 from steady_gke.cli import main
 from steady_gke.clients.kubernetes import Route
 from steady_gke.clients.tokens import Token
 from steady_gke.data import ClusterRef
+from support.manual import block
 from support.project import eventually
 
 # It ignores SIGTERM, and its child has left it.
@@ -89,7 +90,15 @@ def test_a_command_gets_the_stack_and_its_environment_and_no_input():
     assert Path("seen").read_text().splitlines() == [f"a {rest}", f"b {rest}"]
 
 
-def test_the_kubeconfig_is_private_is_renewed_and_is_removed(world):
+def test_the_manuals_check_fails_for_any_context(tmp_path):
+    script("kubectl", '#!/bin/sh\necho "$2"; case $2 in *_"$BROKEN") exit 1; esac\n')
+    smoke_test = script("smoke-test.sh", block("upgrades.md", "STEADY_GKE_CONTEXTS"))
+    passed = {name: roll(smoke_test, env={"PATH": tmp_path, "BROKEN": name}).ok for name in ("shop", "jobs", "none")}
+    assert passed == {"shop": False, "jobs": False, "none": True}
+
+
+def test_the_kubeconfig_is_private_is_renewed_and_is_removed(world, monkeypatch):
+    monkeypatch.setattr(kubeconfig, "_RENEW_SECONDS", 0)
     files = []
 
     def look(stack, path):
