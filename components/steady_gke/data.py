@@ -32,11 +32,11 @@ _MAPPINGS = (dict, Mapping)
 
 
 def has_unknown(value: object) -> bool:
-    if isinstance(value, Mapping):
-        return any(has_unknown(item) for item in value.values())
-    if isinstance(value, list | tuple):
-        return any(has_unknown(item) for item in value)
-    return value == UNKNOWN
+    if isinstance(value, str):
+        return value == UNKNOWN
+    if isinstance(value, _MAPPINGS):
+        return any(map(has_unknown, value.values()))
+    return isinstance(value, list | tuple) and any(map(has_unknown, value))
 
 
 def dig(value: object, path: str, default: Any = None) -> Any:

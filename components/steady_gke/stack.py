@@ -1,5 +1,6 @@
 """The Pulumi program: the clusters of the stack config, and their exports."""
 
+import asyncio
 import atexit
 import gc
 from collections.abc import Mapping
@@ -41,9 +42,14 @@ def declare(config: Mapping[str, Any], base_dir: Path, *, secret: bool = False) 
 
 def _known_or_not_at_all(outputs: dict[str, dict[str, pulumi.Output[Any]]]) -> pulumi.Output[Any]:
     """Returns the export as unknown if a part of it is. A preview would list all the other parts as if it changed."""
+    parts = [output for each in outputs.values() for output in each.values()]
+    # The SDK scans every Output that it tracks whenever one resolves. `is_known` now raises their errors instead.
+    if untrack := getattr(pulumi.Output, "_untrack", None):
+        for output in parts:
+            untrack(output)
 
     async def is_known() -> bool:
-        return all([await output.is_known() for each in outputs.values() for output in each.values()])
+        return all(await asyncio.gather(*(output.is_known() for output in parts)))
 
     all_known: pulumi.Output[bool] = pulumi.Output.from_input(is_known())
     return all_known.apply(lambda known: outputs if known else unknown())

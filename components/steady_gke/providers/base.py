@@ -38,6 +38,8 @@ _SECRET_CONFIG = ("gcp:accessToken", "gcp:credentials", "gcp:externalCredentials
 
 def decode(value: Any) -> Any:
     """Returns the value with ints and UNKNOWN. Pulumi passes every number as a float, and an unknown as an object."""
+    if isinstance(value, (str, bool)):
+        return value  # most are, and the check for a Mapping is slow
     if isinstance(value, Mapping):
         return {key: decode(item) for key, item in value.items()}
     if isinstance(value, list):
