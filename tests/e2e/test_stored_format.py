@@ -17,8 +17,11 @@ MIGRATION |= {"update ObjectClaim", "update NewAccount"}
 # A preview cannot know that the claim's update leaves its revision as it is.
 MIGRATION |= {"update ControlPlane", "update Ready"}
 
+FORMAT_1 = sorted(FOLDER.glob("format-1*.json"))
+LATER_FORMATS = sorted({*FOLDER.glob("*.json")} - {*FORMAT_1})
 
-@pytest.fixture(params=sorted(FOLDER.glob("*.json")), ids=lambda file: file.stem)
+
+@pytest.fixture(params=FORMAT_1, ids=lambda file: file.stem)
 def released(request, make_project, tmp_path):
     project = restore(request.param, make_project, tmp_path / "pinned")
     project.clusters = json.loads(request.param.read_text())["clusters"]
@@ -40,6 +43,23 @@ def ids(project):
 def long_names(project):
     """Returns the names that would push the status out of a terminal of 120 columns."""
     return [name for each in project.state() if len(name := each["urn"].rpartition("::")[2]) > 32]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_updated", [False, True], ids=["as it is", "after an up"])
+@pytest.mark.parametrize("file", LATER_FORMATS, ids=lambda file: file.stem)
+def test_a_later_format_shows_no_change_and_is_destroyed_whole(file, is_updated, make_project, tmp_path):
+    project = restore(file, make_project, tmp_path / "pinned")
+    before, inventory = ids(project), project.cloud.inventory()
+    assert project.cloud.clusters()
+    if is_updated:
+        project.up("--expect-no-changes", preview=True)
+    else:
+        project.refresh("--expect-no-changes")
+    assert (all_writes(project), project.cloud.inventory(), ids(project)) == ([], inventory, before)
+    project.destroy()
+    assert_nothing_left(project)
+    assert_no_iam_or_firewall_left(project)
 
 
 def test_it_refreshes_and_is_destroyed_without_an_up(released):
