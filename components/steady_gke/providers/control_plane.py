@@ -15,6 +15,7 @@ from steady_gke.reconcile.gke import delete, preview
 from steady_gke.reconcile.gke.cluster import converge_cluster
 from steady_gke.reconcile.gke.drift import Observation, observe_cluster
 from steady_gke.reconcile.preflight import slips
+from steady_gke.reconcile.preflight.run import preflight
 from steady_gke.rules import CLUSTER, Change, Effect, Plan, Risk
 from steady_gke.rules.pool import cluster_defaults
 from steady_gke.stored import properties as p
@@ -41,6 +42,7 @@ class ControlPlaneProvider(Converging[p.ControlPlaneProps]):
             cluster_state(news).contents_edited = before is not None and now not in (before, UNKNOWN)
             if not olds:
                 self._warn_of_takeover(news)
+                self._finish_preflight(news, replaces=True)
         super().on_check(olds, news, this_run)
 
     def on_diff(self, olds: p.ControlPlaneProps, news: p.ControlPlaneProps) -> list[str]:
@@ -61,11 +63,13 @@ class ControlPlaneProvider(Converging[p.ControlPlaneProps]):
             if cluster_state(olds).contents_edited:
                 refusal = f"Nothing is written to cluster {ref_of(olds).name}"
                 ownership.require_owner(self.reading(news), ref_of(olds), owner, refusal)
+            self._finish_preflight(news, replaces=False)
             return []
         preview.refuse_unsupported_edits(CLUSTER, self.subject(olds), olds["body"], news["body"])
         plan = self.plan(news, olds)
         if any(change.effect.replaces for change in plan.changes):
             return self._replace(olds, news, plan, "body")
+        self._finish_preflight(news, replaces=False, is_due=bool(plan.immutable) and self.is_edited(olds, news))
         self._warn_of_takeover(news)
         self.announce(news, plan)
         zones = next((change.after for change in plan.changes if change.path == "locations"), None)
@@ -91,8 +95,21 @@ class ControlPlaneProvider(Converging[p.ControlPlaneProps]):
         # The engine deletes the pools and the contents first, so this cannot wait for the cluster's own delete.
         refusal = f"{self.subject(olds)} is not replaced"
         ownership.require_owner(self.reading(olds), ref_of(olds), _owner(olds, adopt=False), refusal)
+        self._finish_preflight(news, replaces=True, is_due=key == "body")
         self.announce(olds, plan)
         return [key]
+
+    def _finish_preflight(self, news: p.ControlPlaneProps, *, replaces: bool, is_due: bool = False) -> None:
+        """Runs the checks that the Preflight left open, because they depend on whether the cluster is replaced.
+
+        With `is_due`, they run in any case: the Preflight has stored the edit of a run that they have stopped.
+        """
+        intent = process().cluster_intents.pop(ref_of(news), None) if self.can_read(news) else None
+        if intent and (is_due or None in intent.changed - cluster_state(news).preflighted):
+            changed = intent.changed | {None}
+            preflight(
+                self.reading(news), replace(intent, changed=changed, replaces_cluster=replaces), process().run_state
+            )
 
     def on_create(self, props: p.ControlPlaneProps) -> tuple[str, Json]:
         try:

@@ -78,6 +78,8 @@ class PreflightProvider(Provider[p.PreflightProps]):
             if is_project_pending(self.reading(news), intent, process().run_state):
                 return
             check_names(self.reading(news), intent)
+        if intent.cluster is not None:
+            process().cluster_intents[intent.ref] = intent
         if olds or this_run["preview"]:
             preflight(self.reading(news), intent, process().run_state)
         else:

@@ -10,7 +10,7 @@ from functools import partial
 
 from steady_gke.clients import connection
 from steady_gke.clients.google import Google
-from steady_gke.data import Json
+from steady_gke.data import ClusterRef, Json
 from steady_gke.plans.change import NOT_SHOWN, PlannedChange, in_order
 from steady_gke.plans.channel import Channel
 from steady_gke.providers.host import gate, patches
@@ -69,6 +69,8 @@ class ProviderProcess:
         """
         self.pending_preflights: dict[str, Intent] = {}
         """By URN. A new Preflight's `check` adds one, and its `create` runs it."""
+        self.cluster_intents: dict[ClusterRef, Intent] = {}
+        """What each Cluster's Preflight has seen, until its ControlPlane knows whether it is replaced."""
         self.deleted_clusters: set[str] = set()
         """URNs. A ControlPlane's `delete` adds one, and a `create` that then fails says that the old one is gone."""
         self.claims_in_replaced_cluster: set[str] = set()

@@ -35,6 +35,8 @@ class Intent:
     """This is the update after such a preview, so Google may still deny what the program has just created."""
     fallbacks: Mapping[str, Sequence[Json]] = field(default_factory=dict)
     """The bodies of the fallbacks, for each pool that has some."""
+    replaces_cluster: bool | None = None
+    """Whether this run replaces the cluster. Only the ControlPlane's `diff`, which comes later, can tell."""
 
     def body_for(self, name: str, pool: Json, cluster: Json) -> Json:
         """The body of the choice that this live pool is like, or else of the first."""
@@ -103,25 +105,30 @@ def check_names(run: Run, intent: Intent) -> None:
 
 
 def preflight(run: Run, intent: Intent, run_state: RunState) -> None:
+    """Check what has changed. If it matters whether the cluster is replaced, that waits until the intent says so."""
     if not (intent.policy.preflight and intent.changed):
         return
     reports = run.read(lambda: _reports_after_propagation(run, intent))
+    if reports is None:
+        return
     enforce(run, *(report.at_preview() if intent.may_appear else report for report in reports))
     run_state.of(intent.ref).preflighted.update(intent.changed)
 
 
-def _reports_after_propagation(run: Run, intent: Intent) -> list[Report]:
+def _reports_after_propagation(run: Run, intent: Intent) -> list[Report] | None:
     reports = _reports(run, intent)
-    errors = [error for report in reports for error in report.errors]
+    errors = [error for report in reports or () for error in report.errors]
     if errors and all(error.path == "service_account" for error in errors) and _may_still_lag(run, intent):
         raise Retry("waiting for Google to see the node service account")
     return reports
 
 
-def _reports(run: Run, intent: Intent) -> list[Report]:
+def _reports(run: Run, intent: Intent) -> list[Report] | None:
     google, ref, wanted, accounts = run.google, intent.ref, intent.cluster, intent.policy.new_accounts
     live = observe.cluster(google, ref)
-    if wanted is not None and (live is None or _will_be_replaced(wanted, live, intent)):
+    if wanted is not None and live is not None and _may_be_replaced(wanted, live, intent):
+        return None
+    if wanted is not None and (live is None or intent.replaces_cluster):
         pools = list(intent.pools.values())
         fallbacks = {dig(intent.pools[name], "name"): bodies for name, bodies in intent.fallbacks.items()}
         return [check_cluster(google, ref, wanted, None, pools=pools, fallbacks=fallbacks, pending_accounts=accounts)]
@@ -157,7 +164,8 @@ def _reports(run: Run, intent: Intent) -> list[Report]:
     return reports
 
 
-def _will_be_replaced(wanted: Json, live: Json, intent: Intent) -> bool:
-    if None not in intent.changed or has_unknown(wanted):
+def _may_be_replaced(wanted: Json, live: Json, intent: Intent) -> bool:
+    """A difference in an immutable field is either an edit, which replaces the cluster, or drift, which does not."""
+    if intent.replaces_cluster is not None or None not in intent.changed or has_unknown(wanted):
         return False
     return any(change.effect is Effect.REPLACES_CLUSTER for change in CLUSTER.differences(wanted, frozenset(), live))
