@@ -12,6 +12,7 @@ from pulumi import automation as auto
 
 from steady_gke import Cluster, automation
 from steady_gke.automation import Progress, Step
+from support.bucket import slow_in_a_bucket
 from support.fleet import LEAN, enter, one_cluster
 
 POOLS = [{"name": "work"}, {"name": "spare"}]
@@ -75,6 +76,7 @@ def test_relative_paths_do_not_start_in_the_temporary_folder(named, project, mon
     assert (project.root / ".pulumi/stacks/steady-gke/dev.json").exists()
 
 
+@slow_in_a_bucket
 def test_a_second_run_is_locked_out_and_a_stopped_one_leaves_clean_state(project, monkeypatch):
     enter(project, monkeypatch)
     project.cloud.add_fault("slow-operation:method=POST,path=/clusters$,minutes=1000000")
@@ -88,6 +90,8 @@ def test_a_second_run_is_locked_out_and_a_stopped_one_leaves_clean_state(project
             with pytest.raises(automation.Locked) as locked:
                 stack.destroy()
             status = stack.status()
+            with pytest.raises(automation.Locked, match="which is running"):
+                stack.recover()
         finally:
             stop.set()
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from steady_gke.automation import Stack
+from support.bucket import on_both_backends, slow_in_a_bucket
 from support.project import PATIENCE, Project
 
 SHOP = {"service_account_name": "shop-nodes", "add_master_webhook_firewall_rules": True}
@@ -65,10 +66,10 @@ def recover(project):
     return done
 
 
-def assert_destroy_leaves_nothing(root, environ):
+def assert_destroy_leaves_nothing(root, environ, backend):
     branch = root.with_name("branch")
     shutil.copytree(root, branch, ignore=shutil.ignore_patterns("run-*", "*:0"))
-    with Project(branch, environ) as project:
+    with Project(branch, environ, **backend) as project:
         project.destroy()
         assert counts(project) == {"compute": 2}, "only the network and its subnet were there before"
         assert project.state() == []
@@ -82,20 +83,21 @@ def assert_made_once(project, writes):
     assert len([each for each in project.state() if each["type"].startswith("gcp:")]) == 5
 
 
-def test_a_kill_after_each_write_of_a_create(tmp_path, thrifty_environ):
+@slow_in_a_bucket
+def test_a_kill_after_each_write_of_a_create(tmp_path, thrifty_environ, backend):
     """Each `up` goes on from the last kill and is killed one write later. A copy of each stage is destroyed."""
     root, writes, imported = tmp_path / "main", [], set()
     for _ in range(WRITES):
-        with Project(root, thrifty_environ) as project:
+        with Project(root, thrifty_environ, **backend) as project:
             project.configure(clusters={"shop": SHOP})
             kill(project, hold(project, "up", "hold:write=1"))
             imported |= {each.subject.split()[0] for each in recover(project).repairs if each.action == "imported"}
             writes += project.writes()
             complete = len(writes) == WRITES
-        assert_destroy_leaves_nothing(root, thrifty_environ)
+        assert_destroy_leaves_nothing(root, thrifty_environ, backend)
         if complete:
             break
-    with Project(root, thrifty_environ) as project:
+    with Project(root, thrifty_environ, **backend) as project:
         project.up()
         assert_made_once(project, writes + project.writes())
         assert imported == {"service", "grant", "firewall"}
@@ -103,20 +105,22 @@ def test_a_kill_after_each_write_of_a_create(tmp_path, thrifty_environ):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("write", range(1, WRITES + 1))
-def test_a_single_kill(write, tmp_path, thrifty_environ):
+@on_both_backends
+def test_a_single_kill(write, tmp_path, thrifty_environ, backend):
     root = tmp_path / "main"
-    with Project(root, thrifty_environ) as project:
+    with Project(root, thrifty_environ, **backend) as project:
         project.configure(clusters={"shop": SHOP})
         kill(project, hold(project, "up", f"hold:write={write}"))
         recover(project)
         writes = project.writes()
-    assert_destroy_leaves_nothing(root, thrifty_environ)
-    with Project(root, thrifty_environ) as project:
+    assert_destroy_leaves_nothing(root, thrifty_environ, backend)
+    with Project(root, thrifty_environ, **backend) as project:
         project.up()
         assert_made_once(project, writes + project.writes())
         project.preview("--expect-no-changes")
 
 
+@slow_in_a_bucket
 def test_kills_during_deletes(project):
     project.configure(clusters={"shop": SHOP})
     project.up()
@@ -124,8 +128,9 @@ def test_kills_during_deletes(project):
     run = hold(project, "destroy", "hold:method=DELETE,path=/clusters/shop$")
 
     assert project.cli("status", "--json").json()["activity"] == "running"
+    held = project.stored("locks")
     refused = project.cli("recover", "--yes", ok=False)
-    assert (refused.code, "still at work" in refused) == (4, True)
+    assert (refused.code, f"by process {run.process.pid} of" in refused, project.stored("locks")) == (4, True, held)
     kill(project, run)
     assert "steady-gke recover" in project.cli("status")
     unasked = project.cli("recover", ok=False)

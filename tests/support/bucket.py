@@ -9,10 +9,13 @@ import time
 from dataclasses import dataclass
 from urllib.parse import quote
 
+import pytest
+
 from steady_gke.sandbox import toolchain
 from steady_gke.sandbox.processes import Service
 
-_ACCESS_KEY, _SECRET_KEY = "test-access-key", "test-secret-key"
+_SECRET_KEY = "test-secret-key"
+_ACTIONS_BY_ACCESS_KEY = {"writer": ["Admin", "Read", "List", "Write"], "reader": ["Read", "List"]}
 _PORTS = [f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")]
 _OPTIONS = (
     *("-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-s3.port.iceberg=0", "-s3.iam=false"),
@@ -20,6 +23,11 @@ _OPTIONS = (
     *("-s3", "-s3.config=s3.json", "-s3.localSocket=s3.sock", "-filer.localSocket=filer.sock"),
 )
 _START_SECONDS = 120
+
+on_both_backends = pytest.mark.parametrize("backend", ["folder", "s3"], indirect=True)
+slow_in_a_bucket = pytest.mark.parametrize(
+    "backend", ["folder", pytest.param("s3", marks=pytest.mark.slow)], indirect=True
+)
 
 
 def free_ports(count):
@@ -40,9 +48,11 @@ class S3Server:
         self.ports = dict(zip(_PORTS, free_ports(len(_PORTS)), strict=True))
 
     def __enter__(self):
-        keys = [{"accessKey": _ACCESS_KEY, "secretKey": _SECRET_KEY}]
-        user = {"name": "test", "credentials": keys, "actions": ["Admin", "Read", "List", "Write"]}
-        (self._folder / "s3.json").write_text(json.dumps({"identities": [user]}))
+        users = [
+            {"name": key, "credentials": [{"accessKey": key, "secretKey": _SECRET_KEY}], "actions": actions}
+            for key, actions in _ACTIONS_BY_ACCESS_KEY.items()
+        ]
+        (self._folder / "s3.json").write_text(json.dumps({"identities": users}))
         weed = toolchain.install(toolchain.S3_SERVER) / "weed"
         ports = [f"-{name}={port}" for name, port in self.ports.items()]
         self._service = Service([str(weed), "server", *_OPTIONS, *ports], self._folder)
@@ -82,7 +92,7 @@ class Backend:
     def env(self):
         return {
             "PULUMI_BACKEND_URL": backend_url(self.server.ports["s3.port"], self.prefix),
-            "AWS_ACCESS_KEY_ID": _ACCESS_KEY,
+            "AWS_ACCESS_KEY_ID": "writer",
             "AWS_SECRET_ACCESS_KEY": _SECRET_KEY,
             "AWS_EC2_METADATA_DISABLED": "true",
             "AWS_CONFIG_FILE": "/dev/null",

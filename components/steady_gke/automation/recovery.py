@@ -1,5 +1,6 @@
 """Recovers from a killed run: releases its lock, and resolves each pending operation in state."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
@@ -7,7 +8,7 @@ from typing import Literal
 from steady_gke.automation.errors import Locked, StackError
 from steady_gke.automation.handlers import gcp
 from steady_gke.automation.handlers.registry import handler_of
-from steady_gke.automation.pulumi_cli.locks import Lock, locks_of
+from steady_gke.automation.pulumi_cli.locks import Lock, Locks, are_same, locks_of
 from steady_gke.automation.pulumi_cli.state import Resource, State
 from steady_gke.automation.pulumi_cli.workspace import Workspace
 from steady_gke.automation.reading import Clients, map_concurrently, read_only_run
@@ -41,18 +42,27 @@ class Recovery:
     repairs: tuple[Repair, ...]
 
 
-def recover(workspace: Workspace, state: State) -> Recovery:
+def recover(workspace: Workspace, state: State, on_locks: Callable[[Locks], object] | None = None) -> Recovery:
+    """Releases only the locks that it has judged, and replaces only the state that it has judged.
+
+    `pulumi cancel` releases every lock, so they are read again just before. `pulumi stack import` takes the lock
+    itself, and so fails if a run has started since.
+    """
     locks = locks_of(workspace)
     if held := [lock for lock in locks or () if lock.alive]:
         raise _still_running(workspace, str(held[0]))
+    if on_locks:
+        on_locks(locks)
     # Read before any write, so that a failure here leaves the lock and the pending operations in place.
     repairs = judge(state, workspace.clients(state)) if state.pending else []
     copies = _copies(state)
     if locks != ():
+        _refuse_other_state(workspace, state)
+        if not are_same(locks, now := locks_of(workspace)):
+            raise _still_running(workspace, "; ".join(["its lock changed just now", *map(str, now or ())]))
         _release_lock(workspace)
     if repairs or copies:
-        if workspace.export().deployment != state.deployment:
-            raise _still_running(workspace, "its state changed just now")
+        _refuse_other_state(workspace, state)
         workspace.replace_state(repaired(state, repairs))
     if targets := [f"--target={each.urn}" for each in repairs if each.action in ("imported", "refreshed")]:
         workspace.run("refresh", "--yes", "--skip-preview", *targets)
@@ -65,6 +75,11 @@ def _copies(state: State) -> list[Resource]:
     first: dict[tuple[str, str], Resource] = {}
     current = (each for each in state.resources if not each.raw.get("delete"))
     return [each for each in current if first.setdefault((each.urn, each.id), each) is not each]
+
+
+def _refuse_other_state(workspace: Workspace, judged: State) -> None:
+    if workspace.export().deployment != judged.deployment:
+        raise _still_running(workspace, "its state changed just now")
 
 
 def _still_running(workspace: Workspace, evidence: str) -> Locked:

@@ -1,7 +1,7 @@
 """One Pulumi stack, driven from Python."""
 
 import threading
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Any
 from steady_gke.automation import drift, gate, recovery, status
 from steady_gke.automation.arguments import (
     check,
+    check_function,
     check_gcp_keys,
     check_on_event,
     check_project_name,
@@ -18,6 +19,7 @@ from steady_gke.automation.arguments import (
 )
 from steady_gke.automation.errors import Protected, invalid, typed_errors
 from steady_gke.automation.events import OnEvent, Result
+from steady_gke.automation.pulumi_cli.locks import Locks
 from steady_gke.automation.pulumi_cli.state import State
 from steady_gke.automation.pulumi_cli.workspace import Workspace, environment
 from steady_gke.automation.sources import FromData, InFolder, Validation, backend_url
@@ -123,13 +125,15 @@ class Stack:
                 raise _protected(self.name, state)
             return Result.of(self.name, workspace.run("destroy", *_UNATTENDED, on_event=on_event, stop=stop))
 
-    def recover(self) -> recovery.Recovery:
+    def recover(self, *, on_locks: Callable[[Locks], object] | None = None) -> recovery.Recovery:
         """Releases a killed run's lock, and resolves its pending operations.
 
-        It does not ask first, so be sure that no run is in progress.
+        It raises `Locked` if it sees that the run is alive, which it cannot on another machine. `on_locks` gets the
+        locks before anything is changed, and can raise to keep them.
         """
+        check_function("on_locks", on_locks, "locks")
         with self._open() as (workspace, state):
-            return recovery.recover(workspace, state)
+            return recovery.recover(workspace, state, on_locks)
 
     def status(self) -> status.Status:
         """Returns what is ready and what is awaited. Read-only, and takes no lock."""

@@ -5,9 +5,12 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from steady_gke.automation.pulumi_cli import holders
 from steady_gke.automation.pulumi_cli.locks import locks_of
 from steady_gke.automation.pulumi_cli.workspace import Workspace
 
@@ -17,8 +20,9 @@ def is_alive(tmp_path):
     (tmp_path / "Pulumi.yaml").write_text("name: shop\nruntime: python\n")
     (folder := tmp_path / ".pulumi/locks/organization/shop/dev").mkdir(parents=True)
 
-    def read(pid, hostname=None):
-        lock = {"pid": pid, "username": "me", "hostname": hostname or socket.gethostname(), "timestamp": "noon"}
+    def read(pid, hostname=None, age=timedelta()):
+        since = (datetime.now(UTC) - age).isoformat()
+        lock = {"pid": pid, "username": "me", "hostname": hostname or socket.gethostname(), "timestamp": since}
         (folder / "lock.json").write_text(json.dumps(lock))
         (found,) = locks_of(Workspace(tmp_path, "dev", {"PULUMI_BACKEND_URL": f"file://{tmp_path}"}))
         return found.alive
@@ -31,6 +35,7 @@ def test_a_lock_lives_only_while_its_pulumi_runs(is_alive, tmp_path):
     with subprocess.Popen([program, "-c", "echo; read"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         process.stdout.readline()
         assert is_alive(process.pid) is True
+        assert is_alive(process.pid, age=timedelta(hours=1)) is None, "the id was reused, or the clock was set"
         process.kill()
         os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
         assert is_alive(process.pid) is False, "a zombie has ended"
@@ -50,3 +55,25 @@ def test_another_program_with_the_same_id_does_not_hold_the_lock(is_alive):
 
 def test_a_process_on_another_machine_may_be_running(is_alive):
     assert is_alive(os.getpid(), "elsewhere") is None
+
+
+@pytest.fixture
+def container():
+    """The start of a command that runs with this machine's name, and with process ids of its own."""
+    command = ["unshare", "--map-root-user", "--pid", "--mount-proc", "--kill-child"]
+    if not shutil.which("unshare") or subprocess.run([*command, "true"], check=False).returncode:
+        pytest.skip("cannot make a PID namespace")
+    return command
+
+
+def test_a_pulumi_in_a_container_is_seen_from_its_host(is_alive, container, tmp_path):
+    (program := tmp_path / "pulumi").symlink_to(shutil.which("bash"))
+    how = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([*container, program, "-c", "echo $$; read"], **how) as process:
+        assert is_alive(int(process.stdout.readline())) is True
+
+
+def test_a_container_cannot_tell_about_a_lock_that_is_older_than_itself(container):
+    code = "import runpy, sys; print(runpy.run_path(sys.argv[1])['is_alive'](sys.argv[2], 99, '2020-01-01T00:00:00Z'))"
+    command = [*container, sys.executable, "-c", code, holders.__file__, socket.gethostname()]
+    assert subprocess.check_output(command, text=True).strip() == "None"

@@ -99,9 +99,12 @@ class Workspace:
             raise from_engine([done.stderr])
         return str(done.stdout)
 
-    def backend_folder(self) -> Path | None:
+    def backend_url(self) -> str:
+        """Returns the backend's URL, which may hold a secret."""
+        return self.env.get("PULUMI_BACKEND_URL") or json.loads(self.pulumi("whoami", "--json", on_stack=False))["url"]
+
+    def folder_of(self, url: str) -> Path | None:
         """Returns where a `file://` backend keeps its files, or None for any other backend."""
-        url = self.env.get("PULUMI_BACKEND_URL") or json.loads(self.pulumi("whoami", "--json", on_stack=False))["url"]
         if not url.startswith("file://"):
             return None
         return self.folder / Path(unquote(url.removeprefix("file://").partition("?")[0])).expanduser() / ".pulumi"
@@ -111,7 +114,7 @@ class Workspace:
 
         State is replaced atomically, but this file with its type and checksum is rewritten in place.
         """
-        folder = self.backend_folder()
+        folder = self.folder_of(self.backend_url())
         for attrs in folder.glob("stacks/**/*.attrs") if folder else ():
             with suppress(OSError):
                 if not attrs.stat().st_size:
