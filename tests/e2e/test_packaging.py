@@ -1,5 +1,6 @@
 """The package, installed outside the checkout without its extras. This needs the package index, or uv's cache."""
 
+import importlib.util
 import os
 import runpy
 import shlex
@@ -123,3 +124,13 @@ def test_the_program_imports_no_slow_library_before_it_needs_it():
     assert "steady_gke.resources.dynamic" in loaded
     assert not loaded & {"requests", "pulumi_gcp", "pulumi_kubernetes", "google.auth", "tenacity"}
     assert "steady_gke.providers.base" not in loaded
+
+
+def test_the_providers_import_what_writes_or_checks_an_edit_only_when_they_need_it():
+    providers = ("preflight", "claims", "control_plane", "access", "pool", "ready")
+    code = f"import sys, {', '.join(f'steady_gke.providers.{name}' for name in providers)}; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    later = {f"steady_gke.reconcile.{name}" for name in ("gke.cluster", "gke.pool", "gke.node_watch", "preflight.plan")}
+    assert "steady_gke.reconcile.gke.drift" in loaded
+    assert all(map(importlib.util.find_spec, later))
+    assert not loaded & later

@@ -12,7 +12,6 @@ from steady_gke.providers.host.process import process
 from steady_gke.reconcile.core import marks, observe, ownership
 from steady_gke.reconcile.core.ownership import ANY_MARK, Owner
 from steady_gke.reconcile.gke import delete, preview
-from steady_gke.reconcile.gke.cluster import converge_cluster
 from steady_gke.reconcile.gke.drift import Observation, observe_cluster
 from steady_gke.reconcile.preflight import slips
 from steady_gke.reconcile.preflight.run import preflight
@@ -123,6 +122,8 @@ class ControlPlaneProvider(Converging[p.ControlPlaneProps]):
         return f"{ref_of(props).path}#{outputs['gke_id']}", outputs
 
     def converge(self, news: p.ControlPlaneProps, olds: p.ControlPlaneProps | None) -> Json:
+        from steady_gke.reconcile.gke.cluster import converge_cluster  # a preview does not need it
+
         spec = cluster_spec(news, self.fields_to_reset(news, olds), olds)
         run = self.run(news, "update" if olds else "create")
         if olds:

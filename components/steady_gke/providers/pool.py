@@ -28,7 +28,6 @@ from steady_gke.reconcile.core.wait import Run
 from steady_gke.reconcile.gke import choices, lost_settings, preview, rotation
 from steady_gke.reconcile.gke.drift import Observation, existing_pools, observe_pool
 from steady_gke.reconcile.gke.earlier_size import note_size
-from steady_gke.reconcile.gke.pool import converge_pool
 from steady_gke.reconcile.gke.removal import remove_pool
 from steady_gke.rules import POOL, Plan
 from steady_gke.rules.naming import of_lone_pool
@@ -133,6 +132,8 @@ class PoolProvider(Converging[p.PoolProps]):
         return ref_of(props).pool_path(props["pool"]["name"]), self.outputs(props, None)
 
     def converge(self, news: p.PoolProps, olds: p.PoolProps | None) -> Json:
+        from steady_gke.reconcile.gke.pool import converge_pool  # a preview does not need it
+
         run, formers = self.run(news, "update" if olds else "create"), news.get("former_clusters") or ()
         for former in formers:
             cluster_state(news).earlier_clusters.add(cluster_ref(former["cluster"]))

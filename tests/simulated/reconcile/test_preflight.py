@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from steady_gke.data import UNKNOWN, ClusterRef
-from steady_gke.reconcile.preflight import Report, check_cluster, check_pool
+from steady_gke.reconcile.preflight.checks import Report
+from steady_gke.reconcile.preflight.plan import check_cluster, check_pool
 from support.simulation import Simulation
 
 REF = ClusterRef("acme-demo", "europe-west4", "shop")

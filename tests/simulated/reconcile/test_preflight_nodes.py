@@ -5,8 +5,9 @@ import pytest
 from steady_gke.clients.errors import ApiError
 from steady_gke.data import UNKNOWN
 from steady_gke.errors import Failure, InvalidInput
-from steady_gke.reconcile.preflight import Report, check_cluster, check_pool
+from steady_gke.reconcile.preflight.checks import Report
 from steady_gke.reconcile.preflight.hints import Topic, node_hints
+from steady_gke.reconcile.preflight.plan import check_cluster, check_pool
 from steady_gke.reconcile.preflight.run import Intent, preflight
 from support.driving import ACCOUNT, Stack, failure
 

@@ -5,7 +5,7 @@ import pytest
 from steady_gke.clients.errors import ApiError
 from steady_gke.reconcile.core.recognition import explain
 from steady_gke.reconcile.fleet.hub import AUTOMATIC
-from steady_gke.reconcile.preflight import check_cluster
+from steady_gke.reconcile.preflight.plan import check_cluster
 from support.attaching import Meshed, running
 from support.driving import Stack, failure
 

@@ -20,7 +20,7 @@ from steady_gke.reconcile.gke.bootstrap import bootstrap_pool
 from steady_gke.reconcile.gke.node_watch import NodeWatch
 from steady_gke.reconcile.gke.ready import serves_while_reconciling
 from steady_gke.reconcile.gke.successors import is_empty
-from steady_gke.reconcile.preflight import check_cluster
+from steady_gke.reconcile.preflight.plan import check_cluster
 from steady_gke.reconcile.preflight.run import enforce
 from steady_gke.rules import CLUSTER, POOL, Call, Plan
 from steady_gke.rules.retired import is_retired

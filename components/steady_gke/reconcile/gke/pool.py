@@ -22,7 +22,7 @@ from steady_gke.reconcile.gke.in_place import InPlaceUpdate
 from steady_gke.reconcile.gke.node_watch import NodeWatch
 from steady_gke.reconcile.gke.nodes import BROKEN
 from steady_gke.reconcile.gke.retirement import Replacement, Retirement, lift_cordons
-from steady_gke.reconcile.preflight import check_pool
+from steady_gke.reconcile.preflight.plan import check_pool
 from steady_gke.reconcile.preflight.run import enforce
 from steady_gke.rules import POOL, Effect
 

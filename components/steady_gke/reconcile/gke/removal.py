@@ -15,7 +15,6 @@ from steady_gke.reconcile.core.run_state import RunState
 from steady_gke.reconcile.core.specs import PoolRemoval, WantedPool
 from steady_gke.reconcile.core.wait import DONE, Retry, Run, Verdict
 from steady_gke.reconcile.gke import autoscaler, delete, pool_ownership, successors
-from steady_gke.reconcile.gke.node_watch import NodeWatch
 from steady_gke.reconcile.gke.retirement import Replacement, Retirement, lift_cordons
 from steady_gke.reconcile.gke.room import may_take_pods_of
 from steady_gke.reconcile.gke.rotation import DisruptionLock
@@ -37,6 +36,8 @@ class Departure:
     """Retires a pool that the inputs no longer have, once the pools that they have are Ready."""
 
     def __init__(self, run: Run, removal: PoolRemoval, run_state: RunState, operations: Operations) -> None:
+        from steady_gke.reconcile.gke.node_watch import NodeWatch  # a preview does not need it
+
         self._run = run
         self._removal = removal
         self._operations = operations

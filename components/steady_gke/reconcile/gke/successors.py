@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from steady_gke.data import Json, dig
 from steady_gke.errors import Kind
@@ -10,9 +11,11 @@ from steady_gke.reconcile.core.causes import Cause
 from steady_gke.reconcile.core.conditions import Debounce
 from steady_gke.reconcile.core.specs import WantedPool
 from steady_gke.reconcile.core.wait import DONE, PATIENCE_SECONDS, Run, Verdict, waiting
-from steady_gke.reconcile.gke.node_watch import NodeWatch
 from steady_gke.reconcile.gke.nodes import BROKEN
 from steady_gke.reconcile.gke.pool_ownership import is_copy, named_for
+
+if TYPE_CHECKING:
+    from steady_gke.reconcile.gke.node_watch import NodeWatch
 
 _MISSING = Cause(
     "A pool is removed only once the pools in the inputs are Ready. This run has not created that one.",
@@ -62,7 +65,7 @@ def is_empty(run: Run, pool: Json) -> bool:
 class Successors:
     """Judges from the cloud, because `--target` and `--continue-on-error` delete although a create did not happen."""
 
-    def __init__(self, run: Run, watch: NodeWatch, *, may_appear: bool = False) -> None:
+    def __init__(self, run: Run, watch: "NodeWatch", *, may_appear: bool = False) -> None:
         """`may_appear` says that the run is still creating pools, so that a missing one is worth waiting for."""
         self._run = run
         self._watch = watch

@@ -10,8 +10,7 @@ from steady_gke.reconcile.core import observe, ownership
 from steady_gke.reconcile.core.run_state import RunState
 from steady_gke.reconcile.core.specs import Policy
 from steady_gke.reconcile.core.wait import LAG_SECONDS, Retry, Run
-from steady_gke.reconcile.preflight import Report, check_cluster, check_pool
-from steady_gke.reconcile.preflight.checks import Facts
+from steady_gke.reconcile.preflight.checks import Facts, Report
 from steady_gke.rules import CLUSTER, POOL, Effect
 from steady_gke.rules.ignored import carrying
 from steady_gke.rules.pool.choices import matching
@@ -124,6 +123,8 @@ def _reports_after_propagation(run: Run, intent: Intent) -> list[Report] | None:
 
 
 def _reports(run: Run, intent: Intent) -> list[Report] | None:
+    from steady_gke.reconcile.preflight.plan import check_cluster, check_pool  # only an edit needs them
+
     google, ref, wanted, accounts = run.google, intent.ref, intent.cluster, intent.policy.new_accounts
     live = observe.cluster(google, ref)
     if wanted is not None and live is not None and _may_be_replaced(wanted, live, intent):
