@@ -5,6 +5,5 @@ from steady_gke.sandbox.cloud.kubernetes import api
 
 
 def is_write(request):
-    service, version, path = [*request.path.lstrip("/").split("/", 2), "", ""][:3]
-    found = services.find(service, version, request.method, path)
+    found = services.find(request)
     return found[0].writes if found else api.is_write(request)

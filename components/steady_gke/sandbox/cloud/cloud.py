@@ -76,12 +76,12 @@ class Cloud:
 
     def handle(self, request: Request) -> Response:
         """Returns the response to a request to /SERVICE/VERSION/..., or raises DropConnection."""
-        service, version, path = [*request.path.lstrip("/").split("/", 2), "", ""][:3]
+        service, version, path = services.parts(request)
         with self._current() as model:
             if (service, version) == ("sandbox", "v1"):
                 return admin.handle(self, request, path)
             entry = LogEntry(model.now, service, request.method, path)
-            found = services.find(service, version, request.method, path)
+            found = services.find(request)
             entry.write = found[0].writes if found else request.method != "GET"
             return self._exchange(entry, request, lambda: services.serve(model, request, entry, version, found))
 

@@ -35,12 +35,18 @@ Found = tuple[Route, dict[str, str]] | None
 _ZONAL_LINK = re.compile(r"^(projects/[^/]+)/zones/")
 
 
-def find(service: str, version: str, method: str, path: str) -> Found:
+def parts(request: Request) -> list[str]:
+    """Returns the service, the version and the rest of the path."""
+    return [*request.path.lstrip("/").split("/", 2), "", ""][:3]
+
+
+def find(request: Request) -> Found:
+    service, version, path = parts(request)
     if version not in discovery.VERSIONS.get(service, ("v4",)):
         return None
     if service == "container":
         path = _ZONAL_LINK.sub(r"\1/locations/", path)
-    return routing.find_route(ROUTES.get(service, ()), method, path)
+    return routing.find_route(ROUTES.get(service, ()), request.method, path)
 
 
 def serve(model: Model, request: Request, entry: LogEntry, version: str, found: Found) -> Response:
