@@ -130,6 +130,11 @@ class TestPool:
         assert (limits_of(only_pool(edited)), size_of(edited)) == (BY_HAND, 7)
         assert not edited.drift()
 
+    @pytest.mark.parametrize("replacement", ["recreate", "rotate"])
+    def test_the_preview_says_when_only_the_run_itself_will_hold_the_live_limits(self, edited, replacement):
+        edited.plan(node_pools=[LIMITS | {"spot": True, "replacement": replacement}])
+        assert ("loses the live values of autoscaling.max" in edited.text) == (replacement == "recreate")
+
     @pytest.mark.parametrize("then", [{}, {"spot": True}, {"preemptible": True}], ids=["revert", "rerun", "another"])
     def test_the_limits_outlast_a_rotation_that_failed_with_the_old_autoscaler_off(self, edited, then):
         keep_available(edited, 2)

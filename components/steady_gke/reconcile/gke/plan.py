@@ -23,6 +23,7 @@ from steady_gke.reconcile.gke.create_requests import takeover_size, zone_count
 from steady_gke.reconcile.gke.earlier_size import nodes_to_follow
 from steady_gke.reconcile.gke.nodes import BROKEN
 from steady_gke.rules import CLUSTER, POOL, Call, Change, Effect, Plan, Risk, plan
+from steady_gke.rules.ignored import ignored_paths
 from steady_gke.rules.pool import caveats
 
 SizeOf = Callable[[Json], observe.Size | None]
@@ -127,13 +128,20 @@ def of_rotation(spec: PoolSpec, cluster: Json, owned: list[Json], kept: Json | N
         specs = (choices.of_pool(spec, old, cluster, owned), spec) if spec.choices else (spec,)
         reasons = {each.path: each for one in specs for each in rotation.immutable_diffs(one, old, cluster)}.values()
         outage = (Risk.DELETES, Risk.SHRINKS) if spec.replacement == "recreate" else ()
-        warnings = ("It is deleted before it is recreated (replacement: recreate).",) if outage else ()
+        warnings = (_recreate_warning(spec.body),) if outage else ()
         lost = lost_settings.warnings(spec, old, cluster)
         bodies = [choices.as_choice(spec, at, cluster, owned).body for at in range(1, len(spec.choices))]
         fewer = list(_fewer_nodes([spec.body, *bodies], cluster, old, size_of(old)))
         risks = (*outage, Risk.SHRINKS) if fewer else outage
         found = Plan(tuple(change.with_risks(*risks) for change in reasons), warnings=(*warnings, *fewer, *lost))
     return found if _may_serve(spec, owned) else _as_part_of_create(found)
+
+
+def _recreate_warning(body: Json) -> str:
+    text = "It is deleted before it is recreated (replacement: recreate)."
+    if paths := ignored_paths(body):
+        text += f" A run that ends in between loses the live values of {', '.join(paths)}, so note them first."
+    return text
 
 
 def _fewer_nodes(bodies: list[Json], cluster: Json, old: Json, size: observe.Size | None) -> Iterator[str]:
