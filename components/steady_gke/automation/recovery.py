@@ -12,20 +12,21 @@ from steady_gke.automation.pulumi_cli.locks import Lock, Locks, are_same, locks_
 from steady_gke.automation.pulumi_cli.state import Resource, State
 from steady_gke.automation.pulumi_cli.workspace import Workspace
 from steady_gke.automation.reading import Clients, map_concurrently, read_only_run
+from steady_gke.automation.renewal import Renewal, renewal
 from steady_gke.clients.google import Google
 from steady_gke.data import Json
 from steady_gke.errors import Diagnosis, Kind
 from steady_gke.stored.kinds import Role
 
-_Action = Literal["imported", "forgotten", "refreshed", "cleared", "left", "deduplicated"]
+_Action = Literal["imported", "forgotten", "refreshed", "cleared", "left", "deduplicated", "renewed"]
 
 
 @dataclass(frozen=True)
 class Repair:
-    """What was done about one pending operation, or one entry that state has twice."""
+    """What was done about one pending operation, or an entry that state has twice or from before a rotation."""
 
     action: _Action
-    """`left`: it may exist and is not in state, because nothing proves that it is this stack's."""
+    """`left`: it needs you, as when it may exist and nothing proves that it is this stack's."""
     urn: str
     subject: str
     reason: str
@@ -55,19 +56,33 @@ def recover(workspace: Workspace, state: State, on_locks: Callable[[Locks], obje
         on_locks(locks)
     # Read before any write, so that a failure here leaves the lock and the pending operations in place.
     repairs = judge(state, workspace.clients(state)) if state.pending else []
-    copies = _copies(state)
+    copies, rotated = _copies(state), renewal(state, workspace.clients(state))
     if locks != ():
         _refuse_other_state(workspace, state)
         if not are_same(locks, now := locks_of(workspace)):
             raise _still_running(workspace, "; ".join(["its lock changed just now", *map(str, now or ())]))
         _release_lock(workspace)
-    if repairs or copies:
+    if repairs or copies or rotated.renewed:
         _refuse_other_state(workspace, state)
-        workspace.replace_state(repaired(state, repairs))
+        workspace.replace_state(repaired(rotated.state, repairs))
     if targets := [f"--target={each.urn}" for each in repairs if each.action in ("imported", "refreshed")]:
         workspace.run("refresh", "--yes", "--skip-preview", *targets)
     repairs += [Repair("deduplicated", each.urn, each.name, "state listed it twice") for each in copies]
-    return Recovery(workspace.stack, locks, tuple(repairs))
+    return Recovery(workspace.stack, locks, (*repairs, *_after_rotation(rotated)))
+
+
+def _after_rotation(rotated: Renewal) -> list[Repair]:
+    advice = (
+        "its cluster has a new address or CA, and state does not show that its kubeconfig would follow. Give it a "
+        "`cluster_identifier`, run `pulumi up` without `--refresh`, and recover again"
+    )
+    renewed = [
+        Repair("renewed", each.urn, f"{each.kind or 'Kubernetes provider'} {each.name}", "its cluster was rotated")
+        for each in rotated.renewed
+    ]
+    return renewed + [
+        Repair("left", each.urn, f"Kubernetes provider {each.name}", advice) for each in rotated.in_the_way
+    ]
 
 
 def _copies(state: State) -> list[Resource]:

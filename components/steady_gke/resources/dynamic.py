@@ -1,5 +1,6 @@
 """The dynamic resources of a cluster and its pools."""
 
+import asyncio
 from collections.abc import Iterable
 
 import pulumi
@@ -37,6 +38,15 @@ class Access(Child[stored.AccessInputs], module="steady-gke", name="Access"):
     addresses: pulumi.Output[Json]
     route: pulumi.Output[Json]
     ranges: pulumi.Output[Json]
+    has_provider = False
+
+    def __init__(self, context: ComponentContext, name: str, inputs: stored.AccessInputs) -> None:
+        async def has_provider() -> bool:
+            # By now the program has gone on, and declared what uses the cluster.
+            await pulumi.Output.from_input(inputs["cluster_id"]).is_known()
+            return self.has_provider
+
+        super().__init__(context, name, inputs, this_run={"has_provider": asyncio.ensure_future(has_provider())})
 
 
 class PoolClaim(Child[stored.PoolClaimInputs], module="steady-gke", name="PoolClaim"):

@@ -71,6 +71,7 @@ def kubernetes_provider(
     def identify(cluster: Json, id_: str) -> str:
         return format_or_unknown("{}/{}/{}/{}", cluster["project"], cluster["location"], cluster["name"], id_)
 
+    access.has_provider = True
     kubeconfig = pulumi.Output.all(access.cluster, access.route, context.caller.resolved).apply(
         lambda found: build(*found)
     )

@@ -147,6 +147,8 @@ class AccessProps(InClusterProps, AccessInputs):
     """`server`, `ca` and `proxy`; empty if the cluster lacks the chosen endpoint."""
     ranges: Json
     """The IP ranges of `subnets`, by path."""
+    renewals: NotRequired[list[list[str]]]
+    """Each address or CA from before a rotation, and its successor. A Kubernetes provider may still have the first."""
 
 
 class StoredPoolName(TypedDict):

@@ -1,11 +1,12 @@
 """The handler of each kind of resource."""
 
-from steady_gke.automation.handlers import cluster, fleet, gcp, identity, in_cluster, pool
+from steady_gke.automation.handlers import access, cluster, fleet, gcp, identity, in_cluster, pool
 from steady_gke.automation.handlers.base import Handler
 from steady_gke.automation.pulumi_cli.state import Resource
 
 HANDLERS: dict[str, Handler] = {
     **cluster.HANDLERS,
+    **access.HANDLERS,
     **pool.HANDLERS,
     **identity.HANDLERS,
     **fleet.HANDLERS,

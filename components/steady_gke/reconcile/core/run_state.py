@@ -27,6 +27,8 @@ class ClusterRunState:
     """The engine replaces its ControlPlane in this run."""
     doubted_id: str | None = None
     """Its id in GKE at the moment when the engine began to replace something that a `cluster_name` is computed from."""
+    has_provider: bool = False
+    """The program has one of our Kubernetes providers for it."""
     contents_edited: bool = False
     """The inputs for what its Cluster holds differ from those of the last run."""
     former_owner: Owner | None = None
