@@ -15,12 +15,14 @@ import pytest
 
 from steady_gke.automation import NotReady, Stack, in_waves, rollout
 from steady_gke.sandbox.supervisor import process_table
+from support.bucket import slow_in_a_bucket
 from support.fleet import LEAN, cluster_creates, enter, one_cluster
 from support.project import PATIENCE, REPOSITORY, Run
 
 MONTH = 30 * 24 * 3600
 
 
+@slow_in_a_bucket
 @pytest.mark.parametrize(("count", "sizes"), [(3, [1]), pytest.param(20, [2, 6], marks=pytest.mark.slow)])
 def test_a_rollout_halts_at_a_stockout_and_the_rerun_finishes(count, sizes, project, monkeypatch):
     enter(project, monkeypatch)
