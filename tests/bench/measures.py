@@ -13,6 +13,7 @@ from pathlib import Path
 from bench.fallback import fallback
 from bench.node_failures import node_failures
 from bench.rotation import rotation
+from bench.status_all import measure as measure_status_all
 from support.parity_requests import Case
 from support.project import BASE, Project
 
@@ -183,6 +184,12 @@ def growth(sizes=(1, 10, 100)):
         yield f"Peak memory, {many} clusters over {few}", sum(large.values()) / sum(small.values()), many / few, ""
 
 
+def status_all():
+    with project(speed=1000) as made:
+        yield from measure_status_all(made, SMALL, PLAIN)
+
+
 MEASURES = {
-    each.__name__: each for each in (three_pools, no_op, rejection, growth, fifty, rotation, fallback, node_failures)
+    each.__name__: each
+    for each in (three_pools, no_op, rejection, growth, fifty, status_all, rotation, fallback, node_failures)
 }

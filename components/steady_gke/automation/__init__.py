@@ -17,7 +17,9 @@ from steady_gke.automation.errors import (
     Unhealthy,
 )
 from steady_gke.automation.events import Disruption, Event, Message, Progress, Result, Step
+from steady_gke.automation.handlers.lifecycle import Lifecycle, PoolVersions
 from steady_gke.automation.handlers.results import Difference, Part
+from steady_gke.automation.overview import Overview, status_all
 from steady_gke.automation.pulumi_cli.locks import Lock
 from steady_gke.automation.pulumi_cli.workspace import environment
 from steady_gke.automation.recovery import Recovery, Repair
@@ -44,14 +46,17 @@ __all__ = [
     "Interrupted",
     "InvalidInput",
     "Kind",
+    "Lifecycle",
     "Lock",
     "Locked",
     "Message",
     "NameTaken",
     "NotReady",
     "Outcome",
+    "Overview",
     "Part",
     "PlannedChange",
+    "PoolVersions",
     "Problem",
     "Progress",
     "Protected",
@@ -70,5 +75,6 @@ __all__ = [
     "environment",
     "in_waves",
     "rollout",
+    "status_all",
     "to_json",
 ]

@@ -1,13 +1,16 @@
 """Reads Google Cloud and Kubernetes outside a Pulumi run."""
 
+import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
+from functools import partial
 from typing import TypeVar
 
 from steady_gke.automation.pulumi_cli.state import Resource
 from steady_gke.clients.google import Google
 from steady_gke.data import Json
+from steady_gke.errors import Diagnosis, Failure, Kind
 from steady_gke.reconcile import in_cluster
 from steady_gke.reconcile.core.run_state import RunState
 from steady_gke.reconcile.core.wait import Run
@@ -51,9 +54,11 @@ class ReadOnlyHost:
         pass
 
 
-def read_only_run(google: Google, subject: str, host: ReadOnlyHost | None = None) -> Run:
+def read_only_run(
+    google: Google, subject: str, host: ReadOnlyHost | None = None, seconds: float = _READ_SECONDS
+) -> Run:
     """Returns a run that retries transient errors for a short while."""
-    return Run(google, host or ReadOnlyHost(), subject, _READ_SECONDS, goal="readable")
+    return Run(google, host or ReadOnlyHost(), subject, seconds, goal="readable")
 
 
 def read_kubernetes_object(run: Run, resource: Resource, path: str) -> Json | None:
@@ -62,6 +67,41 @@ def read_kubernetes_object(run: Run, resource: Resource, path: str) -> Json | No
     return in_cluster.current(run, spec, RunState())
 
 
-def map_concurrently(function: Callable[[T], U], items: Iterable[T]) -> list[U]:
-    with ThreadPoolExecutor(_THREADS) as threads:
-        return list(threads.map(function, items))
+def in_background(function: Callable[[], T]) -> Future[T]:
+    """Starts a read. Python waits at exit for an executor's threads, so this one is a daemon: it may hang."""
+    future: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(function())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
+
+
+def map_concurrently(function: Callable[[T], U], items: Iterable[T], threads: int = _THREADS) -> list[U]:
+    free, futures = threading.Semaphore(threads), []
+    for item in items:
+        free.acquire()
+        futures.append(in_background(partial(function, item)))
+        futures[-1].add_done_callback(lambda _: free.release())
+    return [each.result() for each in futures]
+
+
+class TimeLimit:
+    """Gives each read so many seconds. Once one has taken longer, no other starts: it would hang as well."""
+
+    def __init__(self, seconds: float | None) -> None:
+        self._seconds = seconds
+        self._exceeded = False
+
+    def read(self, function: Callable[[], T]) -> T:
+        if self._exceeded:
+            raise Failure(Diagnosis(Kind.NOT_READY, "it was not read, because an earlier read took too long"))
+        try:
+            return in_background(function).result(self._seconds)
+        except TimeoutError:
+            self._exceeded = True
+            raise Failure(Diagnosis(Kind.NOT_READY, f"it could not be read in {self._seconds:g}s")) from None

@@ -4,7 +4,7 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,6 +31,7 @@ from steady_gke import stack
 stack.declare({"clusters": json.loads(Path("clusters.json").read_text())}, Path.cwd())
 """
 _MAY_NAME_A_FILE = (*VARIABLES, "PULUMI_CONFIG_PASSPHRASE_FILE", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE")
+Export = Callable[[Workspace], State]
 
 
 @dataclass(frozen=True)
@@ -82,11 +83,11 @@ class InFolder:
         return check_stack_file(project, self.workspace.stack, file)
 
     @contextmanager
-    def open(self, *, to_run_program: bool) -> Iterator[tuple[Workspace, State]]:
+    def open(self, *, to_run_program: bool, export: Export = Workspace.export) -> Iterator[tuple[Workspace, State]]:
         if to_run_program and short_name(self.workspace.stack) in Project.find(self.workspace.folder).stack_files():
             yield self.workspace, self.workspace.export_if_exists() or _create(self.workspace)
         else:
-            yield self.workspace, self.workspace.export()
+            yield self.workspace, export(self.workspace)
 
 
 def _create(workspace: Workspace, secrets_provider: str | None = None) -> State:
@@ -118,7 +119,7 @@ class FromData:
         return Validation.of(read_config(self.config, self.base_dir))
 
     @contextmanager
-    def open(self, *, to_run_program: bool) -> Iterator[tuple[Workspace, State]]:
+    def open(self, *, to_run_program: bool, export: Export = Workspace.export) -> Iterator[tuple[Workspace, State]]:
         with tempfile.TemporaryDirectory(prefix="steady-gke-") as folder:
             workspace = Workspace(Path(folder).resolve(), self.stack, _with_absolute_paths(environment(self.env)))
             (workspace.folder / "Pulumi.yaml").write_text(yaml.safe_dump({"name": self.project, "runtime": "python"}))
@@ -127,7 +128,7 @@ class FromData:
                 (workspace.folder / "clusters.json").write_text(json.dumps(read_config(self.config, self.base_dir)))
                 state = workspace.export_if_exists() or _create(workspace, self.secrets_provider)
             else:
-                state = workspace.export()
+                state = export(workspace)
             self._write_stack_file(workspace, state)
             yield workspace, state
 

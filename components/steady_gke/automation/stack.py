@@ -21,8 +21,10 @@ from steady_gke.automation.errors import Protected, invalid, typed_errors
 from steady_gke.automation.events import OnEvent, Result
 from steady_gke.automation.pulumi_cli.locks import Locks
 from steady_gke.automation.pulumi_cli.state import State
+from steady_gke.automation.pulumi_cli.status_state import export_for_status
 from steady_gke.automation.pulumi_cli.workspace import Workspace, environment
 from steady_gke.automation.sources import FromData, InFolder, Validation, backend_url
+from steady_gke.automation.status import Status
 from steady_gke.data import Json
 from steady_gke.errors import Diagnosis, Kind
 from steady_gke.inputs.config.stack_keys import NAMESPACE
@@ -149,6 +151,13 @@ class Stack:
         """Returns each cluster's outputs by its key. Secrets are in the clear."""
         with self._open() as (_, state):
             return dict(state.outputs.get("clusters", {}))
+
+    def _status_among_many(self, timeout: float) -> Status:
+        def export(workspace: Workspace) -> State:
+            return export_for_status(replace(workspace, timeout=timeout))
+
+        with typed_errors(), self._source.open(to_run_program=False, export=export) as (workspace, state):
+            return status.of_stack(replace(workspace, timeout=timeout), state, among_many=True)
 
     def _environment(self) -> dict[str, str]:
         source = self._source

@@ -1,68 +1,64 @@
 """`steady-gke status`."""
 
 import sys
-from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
+from click.core import ParameterSource
 
 from steady_gke.cli.common import Exit, folder_option, json_option, print_json, reporting, stack_option
-
-if TYPE_CHECKING:
-    from steady_gke.automation import Part, Status
-
-_COLOURS = {"ready": "green", "waiting": "yellow", "unknown": "yellow"}
+from steady_gke.cli.stacks import all_option
 
 
 @click.command()
 @stack_option
+@all_option
 @click.option("--check", is_flag=True, help="Exit with 3 unless everything is ready.")
+@click.option(
+    "--concurrency", type=click.IntRange(min=1), default=16, show_default=True, help="With --all: stacks at a time."
+)
+@click.option(
+    "--timeout",
+    metavar="DURATION",
+    default="30s",
+    show_default=True,
+    help="With --all: how long to wait for a stack's state, and for each part of a cluster.",
+)
 @folder_option
 @json_option
-def command(stack: str | None, check: bool, folder: Path | None, as_json: bool) -> None:
+def command(
+    stack: str | None, every: bool, check: bool, concurrency: int, timeout: str, folder: Path | None, as_json: bool
+) -> None:
     """Show what is ready, what is awaited, and what to do next.
 
     Read-only, and works while another run holds the lock. Exits with 0 whatever it finds, unless you pass --check.
+
+    With --all, it prints one table of every stack's clusters, and exits with 1 if any could not be read.
     """
-    from steady_gke.automation import Stack
+    from steady_gke.automation import Stack, status_all
+    from steady_gke.cli import status_table, status_text
 
     with reporting(as_json):
-        found = Stack.in_folder(folder, stack).status()
+        _check_options(stack, every)
+        if every:
+            overview = status_all(folder or ".", concurrency=concurrency, timeout=timeout)
+        else:
+            status = Stack.in_folder(folder, stack).status()
+    found = overview if every else status
     if as_json:
         print_json(found)
     else:
-        click.echo("\n".join(_lines(found)))
+        click.echo("\n".join(status_table.lines(overview) if every else status_text.lines(status)))
+    if every and not overview.complete:
+        sys.exit(Exit.FAILED)
     sys.exit(Exit.FOUND if check and not found.ready else Exit.OK)
 
 
-def _lines(status: "Status") -> Iterator[str]:
-    yield f"Stack {status.stack}: {'; '.join(map(str, status.locks or ())) or status.activity}"
-    for cluster in status.clusters:
-        place = f" ({cluster.project}, {cluster.location})" if cluster.project else ""
-        yield f"\nCluster {cluster.name}{place}: {_state(cluster.state)}"
-        for part in cluster.parts:
-            yield from _part_lines(part)
-    if not status.clusters:
-        yield "It has no clusters."
-    if status.next_step:
-        yield f"\nNext: {status.next_step}"
+def _check_options(stack: str | None, every: bool) -> None:
+    from steady_gke.automation.errors import invalid
 
-
-def _part_lines(part: "Part") -> Iterator[str]:
-    yield f"  {part.name}: {_state(part.state)}, {part.detail}"
-    labelled = {
-        "Since": [part.since],
-        "Operation": [part.operation],
-        "Google said": part.google_said,
-        "Seen": part.evidence,
-        "Left over": part.leftovers,
-        "Likely cause": [part.cause],
-        "Next": [part.next_step],
-    }
-    for label, values in labelled.items():
-        yield from (f"    {label}: {' '.join(value.split())}" for value in values if value)
-
-
-def _state(state: str) -> str:
-    return click.style(state, fg=_COLOURS.get(state, "red"))
+    if every and stack is not None:
+        raise invalid("--all", "reads every stack. Leave out either it or --stack.")
+    for name in () if every else ("concurrency", "timeout"):
+        if click.get_current_context().get_parameter_source(name) is not ParameterSource.DEFAULT:
+            raise invalid(f"--{name}", "applies only with --all.")

@@ -2,9 +2,10 @@
 
 import os
 import ssl
+import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
@@ -15,6 +16,9 @@ if TYPE_CHECKING:
     from requests import Session
 
 Params = Mapping[str, Any]
+
+_TRUST_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE", "SSL_CERT_DIR")
+_trust_lock = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -98,7 +102,23 @@ def cluster_trust(pem: str) -> ssl.SSLContext:
 
 
 def system_trust() -> ssl.SSLContext:
-    """A TLS context with the system's roots and requests' CA bundle, because some Pythons find no roots."""
+    """A TLS context with the system's roots. Loading them is slow, so clients share it until a CA file changes."""
+    paths = [os.environ.get(name) for name in _TRUST_VARIABLES]
+    with _trust_lock:
+        return _load_system_trust(*((path, _version_of(path)) for path in paths))
+
+
+def _version_of(path: str | None) -> tuple[int, int] | None:
+    try:
+        found = os.stat(path or "")
+    except OSError:
+        return None
+    return found.st_mtime_ns, found.st_size
+
+
+@lru_cache(maxsize=1)
+def _load_system_trust(*_cache_key: object) -> ssl.SSLContext:
+    """Adds requests' CA bundle, because some Pythons find no roots."""
     from steady_gke.clients import wire
 
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)

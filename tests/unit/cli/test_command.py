@@ -89,6 +89,10 @@ def test_validate_explains_odd_files(run, tmp_path, project, stack, code, words)
         (["plan", "nope"], "no Pulumi.nope.yaml"),
         (["plan", "--all", "--fail-on", "upgrade,upgrades"], "'upgrades' is not a risk. Choose from disruptive,"),
         (["status", "-s", "a b"], "not a stack's name"),
+        (["status", "--all"], "no Pulumi.<stack>.yaml"),
+        (["status", "--all", "-s", "dev"], "Leave out either it or --stack"),
+        (["status", "--all", "--timeout", "30"], "a duration with its unit"),
+        (["status", "--timeout", "30s"], "only with --all"),
         (["recover", "-s", "dev"], "--yes"),
     ],
 )

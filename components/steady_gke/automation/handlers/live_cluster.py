@@ -1,11 +1,14 @@
 """What the handlers of a control plane and of its node pools both read from GKE."""
 
 from dataclasses import replace
+from functools import partial
 
+from steady_gke.automation.handlers.lifecycle import Lifecycle, PoolVersions, lifecycle_of, versions_of_pools
 from steady_gke.automation.handlers.results import Part, PartState
-from steady_gke.automation.reading import ReadOnlyHost, read_only_run
+from steady_gke.automation.reading import ReadOnlyHost, TimeLimit, read_only_run
 from steady_gke.clients.google import Google
 from steady_gke.data import ClusterRef, Json
+from steady_gke.errors import Failure
 from steady_gke.reconcile.core import marks, observe, operations
 from steady_gke.reconcile.core.conditions import GONE
 from steady_gke.reconcile.core.probe import Probe
@@ -15,6 +18,9 @@ from steady_gke.reconcile.core.specs import Policy
 from steady_gke.reconcile.gke.node_watch import Examination, failed_scale_up
 
 _BROKEN = ("ERROR", "DEGRADED", "RUNNING_WITH_ERROR")
+# No part's state depends on the end of support, so it is retried and awaited only briefly.
+_UPGRADE_INFO_RETRY_SECONDS = 2
+_UPGRADE_INFO_SECONDS = 10
 
 
 class LiveCluster:
@@ -26,6 +32,30 @@ class LiveCluster:
         run = self._run = read_only_run(google, f"Cluster {ref.name}")
         self.cluster = run.read(lambda: observe.cluster(google, ref))
         self._operations = run.read(lambda: operations.list_operations(google, ref))
+        self._pool_versions: tuple[PoolVersions, ...] | None = None
+
+    def lifecycle(self) -> Lifecycle | None:
+        """Returns the versions and dates as GKE reports them, without asking the Kubernetes API."""
+        if self.cluster is None:
+            return None
+        run = read_only_run(self._run.google, "it", seconds=_UPGRADE_INFO_RETRY_SECONDS)
+        fetch = partial(run.google.get, "container", f"{self.ref.path}:fetchClusterUpgradeInfo")
+        try:
+            info = TimeLimit(_UPGRADE_INFO_SECONDS).read(lambda: run.read(fetch))
+        except Failure as failure:
+            return replace(lifecycle_of(self.cluster, {}), unread=(f"end of support: {failure.diagnosis.summary}",))
+        return lifecycle_of(self.cluster, info)
+
+    def pool_versions(self, policy: Policy) -> tuple[PoolVersions, ...]:
+        """Returns the versions of every pool. The first call lists the cluster's nodes, if it can."""
+        if self._pool_versions is None:
+            probe, cluster = Probe(self._run, policy, self.run_state), self.cluster or {}
+            try:
+                nodes = probe.peek(cluster, lambda api: api.items("/api/v1/nodes"))
+            except Failure:  # A cluster that is starting may reject a token that Google has just accepted.
+                nodes = None
+            self._pool_versions = versions_of_pools(cluster, nodes)
+        return self._pool_versions
 
     def carries(self, mark: str) -> bool:
         """Returns whether the cluster has this mark. One response without it proves nothing."""

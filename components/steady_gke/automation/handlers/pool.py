@@ -34,7 +34,8 @@ def _status(context: StatusContext, claim: Resource) -> Part:
     part = live.reported_part(name, pool, pool["name"])
     if part.state == "ready":
         part = _with_nodes(context, part, claim, cluster, pool)
-    part = live.with_machines(part, pool, policy_of(claim.inputs))
+    policy = policy_of(claim.inputs)
+    part = live.with_machines(part, pool, policy)
     if part.state == "ready" and len(mine) == 1 and (resource := context.settled(claim)):
         props = resource.outputs_as(PoolProps)
         part = part.with_drift(run.read(lambda: pool_drift(run.google, pool_spec(props, olds=props), cluster)))
@@ -45,7 +46,8 @@ def _status(context: StatusContext, claim: Resource) -> Part:
     elif pool["name"] == in_state and "fallback" in stored:
         part = replace(part, evidence=(*part.evidence, choices.in_use(int(stored["fallback"]) + 1)))
     unrecorded = [live.ref.pool_path(each["name"]) for each in mine if each["name"] != in_state]
-    return replace(part, leftovers=() if context.at_work else tuple(unrecorded))
+    versions = next((each for each in live.pool_versions(policy) if each.pool == pool["name"]), None)
+    return replace(part, versions=versions, leftovers=() if context.at_work else tuple(unrecorded))
 
 
 def _with_nodes(context: StatusContext, part: Part, claim: Resource, cluster: Json, pool: Json) -> Part:

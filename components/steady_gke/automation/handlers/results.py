@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+from steady_gke.automation.handlers.lifecycle import PoolVersions
 from steady_gke.reconcile.core.causes import Cause, Finding
 from steady_gke.reconcile.gke.drift import Observation
 from steady_gke.secrecy import HIDDEN, Secrets, leaves_of
@@ -35,6 +36,8 @@ class Part:
     """What an unfinished run has left in the cloud."""
     cause: str = ""
     next_step: str = ""
+    versions: PoolVersions | None = None
+    """Only a pool has them."""
 
     def blaming(self, cause: Cause | None) -> "Part":
         """Returns a copy with the text and the next step of `cause`, if there is one."""
@@ -59,7 +62,8 @@ class Part:
         texts: dict[str, Any] = {name: hide(getattr(self, name), secrets) for name in ("detail", "cause", "next_step")}
         for name in ("google_said", "evidence"):
             texts[name] = tuple(hide(line, secrets) for line in getattr(self, name))
-        return replace(self, **texts)
+        versions = self.versions and self.versions.hiding(lambda text: hide(text, secrets))
+        return replace(self, versions=versions, **texts)
 
 
 @dataclass(frozen=True)

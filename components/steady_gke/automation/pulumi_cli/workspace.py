@@ -68,6 +68,8 @@ class Workspace:
     folder: Path
     stack: str
     env: Mapping[str, str] = field(repr=False)
+    timeout: float | None = None
+    """The seconds after which a short command is killed. Only for a caller that never writes."""
 
     @classmethod
     def find(
@@ -91,10 +93,15 @@ class Workspace:
         run = partial(
             subprocess.run, command, cwd=self.folder, env=self.env, input=input, capture_output=True, encoding="utf-8"
         )
-        done = run()
-        if done.returncode and _EMPTY_ATTRS_ERROR in done.stderr:
-            self._delete_empty_attrs()
-            done = run()
+        try:
+            done = run(timeout=self.timeout)
+            if done.returncode and _EMPTY_ATTRS_ERROR in done.stderr:
+                self._delete_empty_attrs()
+                done = run(timeout=self.timeout)
+        except subprocess.TimeoutExpired:
+            summary = f"`pulumi {' '.join(arguments[:2])}` did not end in {self.timeout:g}s."
+            next_step = "Check the backend, or raise the timeout."
+            raise EngineError(Diagnosis(Kind.ENGINE, summary, next_step=next_step, rerun_helps=True)) from None
         if done.returncode:
             raise from_engine([done.stderr])
         return str(done.stdout)
@@ -120,15 +127,15 @@ class Workspace:
                 if not attrs.stat().st_size:
                     attrs.unlink()
 
-    def export(self) -> State:
+    def export(self, *, show_secrets: bool = True) -> State:
         """Returns the stack's state, without taking its lock."""
-        if (state := self.export_if_exists()) is None:
+        if (state := self.export_if_exists(show_secrets=show_secrets)) is None:
             raise invalid("stack", f"the backend has no stack {self.stack}. `pulumi stack ls` lists those it has.")
         return state
 
-    def export_if_exists(self) -> State | None:
+    def export_if_exists(self, *, show_secrets: bool = True) -> State | None:
         try:
-            return State(json.loads(self.pulumi("stack", "export", "--show-secrets")))
+            return State(json.loads(self.pulumi("stack", "export", *["--show-secrets"] * show_secrets)))
         except EngineError as error:
             if "no stack named" not in error.summary:
                 raise
@@ -145,6 +152,9 @@ class Workspace:
             connection, config = state.connection_of(resource), None
             if "provider" in connection:
                 config = or_stored(connection, config_in(providers, connection["provider"]))
+            elif "credentialKey" in connection:
+                # After a rename or a move, state still names another stack, whose config has other credentials.
+                connection = connection | {"stack": self.stack}
             return connect(connection, folder=self.folder, environ=self.env, provider_config=config)
 
         return client_for

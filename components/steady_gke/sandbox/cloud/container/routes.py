@@ -9,6 +9,7 @@ from steady_gke.sandbox.cloud.container import (
     pools,
     ranges,
     reading,
+    upgrade_info,
 )
 from steady_gke.sandbox.cloud.routing import Route
 
@@ -25,6 +26,7 @@ ROUTES = (
     Route("GET", _LOCATION + "/operations", operations.list_all, "container.operations.list"),
     Route("POST", _OPERATION + ":cancel", operations.cancel, _UPDATE),
     Route("GET", _CLUSTER, reading.get_cluster, _GET),
+    Route("GET", _CLUSTER + ":fetchClusterUpgradeInfo", upgrade_info.fetch, _GET),
     Route("GET", _LOCATION + "/clusters", reading.list_clusters, _LIST),
     Route("POST", _LOCATION + "/clusters", clusters.create, _CREATE),
     Route("DELETE", _CLUSTER, clusters.delete, _DELETE),
