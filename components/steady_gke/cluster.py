@@ -15,7 +15,7 @@ from steady_gke.fleet_membership import ClusterMembership, FleetMembership
 from steady_gke.inputs import ClusterArgs
 from steady_gke.inputs.config.blanks import split_blanks
 from steady_gke.node_pool import ClusterPool, NodePool, PoolSetting
-from steady_gke.resources import accounts, firewalls, in_cluster, properties
+from steady_gke.resources import accounts, firewalls, in_cluster, properties, upgradable
 from steady_gke.resources.attachment import Attached, AttachmentKind, ready_resources
 from steady_gke.resources.context import ComponentContext
 from steady_gke.resources.declaration import Declaration
@@ -86,10 +86,11 @@ class Cluster(pulumi.ComponentResource, ClusterOutputs):
 
         defaults = combine(self._default_labels, self._context.caller.resolved)
         self._body = combine(with_default_labels, self._args.get(lambda planned: planned.body), defaults)
+        self._lone_pools: list[Json] = []
         self._claim, self._control_plane = self._declare_control_plane()
         mark: pulumi.Output[str] = self._control_plane.id.apply(lambda _: self._claim.id)
         declared = DeclaredCluster(
-            now.cluster_ref, cluster_ref, mark, bool(self._protected or self._protect), self._args
+            now.cluster_ref, cluster_ref, mark, bool(self._protected or self._protect), self._args, self._lone_pools
         )
         program().declared_clusters.append(declared)
         self._access = self._declare_access()
@@ -190,7 +191,7 @@ class Cluster(pulumi.ComponentResource, ClusterOutputs):
                 contents=args.get(lambda planned: planned.contents_digest),
             ),
             last=True,
-            this_run={"secret": args.later.is_secret()},
+            this_run={"secret": args.later.is_secret(), "upgradable": upgradable.of_cluster(args, self._lone_pools)},
             opts=context.options(claim, *needs, protect=self._protected),
         )
         return claim, control_plane

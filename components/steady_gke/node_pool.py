@@ -10,10 +10,10 @@ from typing import Any
 import pulumi
 
 from steady_gke import desired
-from steady_gke.data import UNKNOWN, Json
+from steady_gke.data import UNKNOWN, Json, has_unknown
 from steady_gke.desired.outputs import fallback_of
 from steady_gke.inputs import NodePoolArgs
-from steady_gke.resources import final_options, properties
+from steady_gke.resources import final_options, properties, upgradable
 from steady_gke.resources.context import ComponentContext
 from steady_gke.resources.declaration import Declaration
 from steady_gke.resources.deferred import Arguments, combine
@@ -46,6 +46,8 @@ class PoolSetting:
     stack_clusters: pulumi.Output[list[Json]] | None = None
     """For a NodePool of its own: the clusters of the program's Cluster components."""
     cluster_protected: pulumi.Input[bool | None] = None
+    upgrade_to: pulumi.Output[str | None] | None = None
+    """For a NodePool of its own. One of a Cluster's has it in its plan."""
 
 
 async def _stack_clusters() -> Any:
@@ -88,6 +90,13 @@ def _inputs_of_cluster(
         return (await result)[1]
 
     return followed(inputs()), pulumi.Output.from_input(asyncio.ensure_future(is_known()))
+
+
+def _tell_cluster(placement: Placement | None, earlier: Sequence[DeclaredCluster], pool: LonePool) -> None:
+    """Lets the pool's Cluster upgrade it between hops. Only plain values count: an Output may wait for that Cluster."""
+    named = (each for each in earlier if each.plain_ref == pool.cluster_ref and not has_unknown(each.plain_ref))
+    if found := placement.declared if placement else next(named, None):
+        found.upgradable.extend(upgradable.entries(pool.plan, pool.upgrade_to(found.args.now)))
 
 
 async def _inherits(preflight: Preflight) -> bool:
@@ -144,7 +153,11 @@ class NodePool(pulumi.ComponentResource):
         plan, chosen = pool.apply(lambda each: each.plan), pool.apply(lambda each: each.policy(arguments.now))
         clusters: pulumi.Output[Any] = pulumi.Output.from_input(asyncio.ensure_future(_stack_clusters()))
         own = combine(partial(_own_cluster, earlier), ref)
-        setting = PoolSetting(chosen, raw["cluster_name"], [preflight], own["mark"], None, clusters, own["protected"])
+        follows = combine(LonePool.upgrade_to, arguments.later, cluster)
+        setting = PoolSetting(
+            chosen, raw["cluster_name"], [preflight], own["mark"], None, clusters, own["protected"], follows
+        )
+        _tell_cluster(placement, earlier, arguments.now)
         self._declare(context, name, now, plan, setting, declaration.with_secret_outputs)
 
     def _declare(
@@ -199,6 +212,9 @@ class NodePool(pulumi.ComponentResource):
                 "former_clusters": None if clusters is None else claim.former_clusters,
                 "fallbacks": next(iter(fallbacks), None),
                 "fallback_after": now.fallback_after,
+                "upgrade_to": now.upgrade_to and plan.apply(lambda pool: pool.upgrade_to)
+                if setting.upgrade_to is None
+                else setting.upgrade_to,
             },
             last=True,
             this_run={**this_run, "secret": plan.is_secret(), "protect": protect},

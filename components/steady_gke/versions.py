@@ -48,15 +48,28 @@ def for_pool(wanted: str, control_plane: str | None) -> str:
     return wanted
 
 
-def upgrade_problem(current: object, floor: object) -> str | None:
-    """Why the control plane cannot go from `current` to `floor` in one upgrade, or None if it can."""
+def minor(version: str) -> str:
+    """`1.31.5-gke.1100` is `1.31`."""
+    return ".".join(version.split(".")[:2])
+
+
+def is_later_minor(version: object, other: object) -> bool:
+    """False if either is not a version."""
+    first, second = parse(version), parse(other)
+    return first is not None and second is not None and first[:2] > second[:2]
+
+
+def hops(current: object, floor: str) -> list[str]:
+    """The versions to request in turn, because a control plane goes up one minor version at a time."""
     have, want = parse(current), parse(floor)
-    if have is None or want is None or want[:2] <= (have[0], have[1] + 1):
-        return None
-    return (
-        f"GKE upgrades a control plane one minor version at a time, and this one is at {current}. "
-        f"Go to {have[0]}.{have[1] + 1} before {floor}."
-    )
+    between = [f"{have[0]}.{each}" for each in range(have[1] + 1, want[1])] if have and want else []
+    return [*between, floor]
+
+
+def is_too_old(pool: object, control_plane: object) -> bool:
+    """Whether nodes at version `pool` trail `control_plane` by more than GKE allows."""
+    plane, nodes = parse(control_plane), parse(pool)
+    return plane is not None and nodes is not None and nodes[:2] < (plane[0], plane[1] - MAX_SKEW)
 
 
 def skew_problem(control_plane: object, pool: object) -> str | None:
@@ -66,7 +79,7 @@ def skew_problem(control_plane: object, pool: object) -> str | None:
         return None
     if nodes[: len(plane)] > plane:
         return f"Nodes at {pool} would be newer than the control plane at {control_plane}. Upgrade that first."
-    if nodes[:2] < (plane[0], plane[1] - MAX_SKEW):
+    if is_too_old(pool, control_plane):
         return (
             f"Nodes at {pool} would be more than {MAX_SKEW} minor versions behind the control plane at "
             f"{control_plane}. They need {plane[0]}.{plane[1] - MAX_SKEW} or later."

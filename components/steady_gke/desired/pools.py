@@ -57,6 +57,21 @@ class PoolPlan:
     """In seconds. None without `fallbacks`."""
     fallback_key: str = ""
     """For one of those: a hash of what the entry says, which stays the same when the list is reordered."""
+    upgrade_to: str | None = None
+    """For one of a Cluster's own pools: see the function of this name."""
+
+
+def upgrade_to(pool: Settings, cluster: Settings | None) -> str | None:
+    """None unless the pool follows its control plane. Then the version that is asked of that, or `latest`."""
+    follows = pool["upgrade_nodes"]
+    if follows is None:
+        has_own_version = "version" in pool.given and pool["version"] not in (None, "latest")
+        follows = cluster is not None and cluster["upgrade_nodes"] and not has_own_version
+    if not follows or "version" in pool["ignore_changes"]:
+        return None
+    if cluster is None:
+        return "latest"
+    return UNKNOWN if "kubernetes_version" in cluster.unknown else cluster["kubernetes_version"] or "latest"
 
 
 def pool_plan(settings: Settings) -> PoolPlan:
@@ -112,7 +127,8 @@ def _inheriting(
 
 def cluster_pools(cluster: Settings, service_account: str, unknown: frozenset[str]) -> dict[str, PoolPlan]:
     def plan_of(pool: Settings, windows: bool) -> PoolPlan:
-        return _inheriting(pool, cluster, service_account, unknown, windows=windows, is_lone=False)
+        plan = _inheriting(pool, cluster, service_account, unknown, windows=windows, is_lone=False)
+        return replace(plan, upgrade_to=upgrade_to(pool, cluster))
 
     plans = {
         pool["name"]: _with_fallbacks(partial(plan_of, windows=name == "windows_node_pools"), pool)

@@ -1,5 +1,6 @@
 """Creates, updates and deletes a cluster, without its node pools."""
 
+import json
 import secrets
 from dataclasses import replace
 from typing import cast
@@ -11,6 +12,7 @@ from steady_gke.providers.converging import Converging
 from steady_gke.providers.host.process import process
 from steady_gke.reconcile.core import marks, observe, ownership
 from steady_gke.reconcile.core.ownership import ANY_MARK, Owner
+from steady_gke.reconcile.core.specs import ClusterSpec, UpgradablePool
 from steady_gke.reconcile.gke import delete, preview
 from steady_gke.reconcile.gke.drift import Observation, observe_cluster
 from steady_gke.reconcile.preflight import slips
@@ -36,6 +38,8 @@ class ControlPlaneProvider(Converging[p.ControlPlaneProps]):
     def on_check(self, olds: p.ControlPlaneProps | None, news: p.ControlPlaneProps, this_run: Json) -> None:
         if self.can_read(news):
             cluster_state(news).mark = news["mark"]
+            if (listed := this_run.get("upgradable", UNKNOWN)) != UNKNOWN:
+                cluster_state(news).upgradable = tuple(UpgradablePool(**each) for each in json.loads(listed))
             cluster_state(news).remove_bootstrap_pool = news["remove_bootstrap_pool"] is True
             before, now = _record(olds or {}).get("contents"), _record(news).get("contents")
             cluster_state(news).contents_edited = before is not None and now not in (before, UNKNOWN)
@@ -57,6 +61,10 @@ class ControlPlaneProvider(Converging[p.ControlPlaneProps]):
         self.announce(news, Plan(_protection(olds, news)))
         edits = {path: secrets.token_hex(4) for path in cluster_defaults.edited(olds["body"], news["body"])}
         cluster_state(news).edited_defaults = olds.get("edited_defaults", {}) | edits
+        if policy_of(news).upgrade_nodes and self.is_checked(news) and not self.needs_converging(olds, news):
+            run, spec = self.reading(news), self._spec(news, olds)
+            if run.read(lambda: preview.bootstrap_pool_lags(run.google, spec, self.nodes_of(run, news))):
+                process().run_state.lagging.add(news["row"])
         if not self.needs_converging(olds, news):
             # Otherwise the update restores the mark, adopts or fails, and the contents wait for it.
             if cluster_state(olds).contents_edited:
@@ -78,8 +86,14 @@ class ControlPlaneProvider(Converging[p.ControlPlaneProps]):
         return []
 
     def plan(self, news: p.ControlPlaneProps, olds: p.ControlPlaneProps | None) -> Plan:
-        run, spec = self.reading(news), cluster_spec(news, self.fields_to_reset(news, olds), olds)
-        return run.read(lambda: preview.of_cluster(run.google, spec))
+        run, spec = self.reading(news), self._spec(news, olds)
+        found, steps = run.read(lambda: preview.of_cluster(run.google, spec, self.nodes_of(run, news)))
+        cluster_state(news).between_hops = [(step.owner.cloud_name, step.pool) for step in steps if step.pool]
+        return found
+
+    def _spec(self, news: p.ControlPlaneProps, olds: p.ControlPlaneProps | None) -> ClusterSpec:
+        spec = cluster_spec(news, self.fields_to_reset(news, olds), olds)
+        return replace(spec, upgradable=cluster_state(news).upgradable)
 
     def _warn_of_takeover(self, props: p.ControlPlaneProps) -> None:
         if policy_of(props).adopt and self.can_read(props) and not cluster_state(props).project_pending:
@@ -124,7 +138,7 @@ class ControlPlaneProvider(Converging[p.ControlPlaneProps]):
     def converge(self, news: p.ControlPlaneProps, olds: p.ControlPlaneProps | None) -> Json:
         from steady_gke.reconcile.gke.cluster import converge_cluster  # a preview does not need it
 
-        spec = cluster_spec(news, self.fields_to_reset(news, olds), olds)
+        spec = self._spec(news, olds)
         run = self.run(news, "update" if olds else "create")
         if olds:
             ownership.refuse_copied_mark(run, spec.ref, _owner(olds, adopt=False), f"{run.subject} is not changed")

@@ -8,10 +8,14 @@ from steady_gke.data import UNKNOWN, Json
 from steady_gke.providers.base import Provider, cluster_state, differs, host_of, now_adopting
 from steady_gke.providers.claims import still_to_reset
 from steady_gke.providers.host.process import process
+from steady_gke.reconcile.core.probe import Probe
+from steady_gke.reconcile.core.wait import Run
 from steady_gke.reconcile.gke.drift import Observation
+from steady_gke.reconcile.gke.node_upgrade import NodesOf, nodes_through
 from steady_gke.rules import Plan, Table
 from steady_gke.secrecy import PROPERTY
 from steady_gke.stored import properties as p
+from steady_gke.stored.decode import policy_of
 from steady_gke.stored.digests import meaning_of
 
 C = TypeVar("C", bound=p.ConvergingProps)
@@ -22,6 +26,10 @@ _FROM_CLAIM = ("revision", "released", "former_clusters")
 def _record(props: Mapping[str, object]) -> Json:
     """Returns the record of secrets as an output. An empty one tells a refresh that there are none."""
     return {PROPERTY: props.get(PROPERTY, {})}
+
+
+def _is_off_target(olds: p.ConvergingProps, news: p.ConvergingProps) -> bool:
+    return bool(olds.get("drift")) or news["row"] in process().run_state.lagging
 
 
 class Converging(Provider[C]):
@@ -51,6 +59,13 @@ class Converging(Provider[C]):
         if is_known and self.subject(news) in cluster_state(news).claimed:
             self.announce(news, self.plan(self.as_claimed(news), None))
 
+    def is_checked(self, news: C) -> bool:
+        """Returns whether the program has this resource. A refresh diffs it too, and must upgrade nothing."""
+        return news["row"] in process().in_state and self.can_read(news)
+
+    def nodes_of(self, run: Run, props: C) -> NodesOf:
+        return nodes_through(Probe(run, policy_of(props), cluster_state(props)))
+
     def as_claimed(self, news: C) -> C:
         """Returns the inputs with the values that come from the claim, where a preview does not know them."""
         claimed = cluster_state(news).claimed.get(self.subject(news)) if self.can_read(news) else None
@@ -66,12 +81,12 @@ class Converging(Provider[C]):
 
     def has_changed(self, olds: C, news: C) -> bool:
         others = (*self._COMMON, *(key for key in self.inputs if key != "body"))
-        return bool(olds.get("drift")) or differs(olds, news, *others) or self.is_edited(olds, news)
+        return _is_off_target(olds, news) or differs(olds, news, *others) or self.is_edited(olds, news)
 
     def needs_converging(self, olds: C, news: C) -> bool:
         """Returns False if only timeouts, credentials or policies differ: those change nothing in the cloud."""
         is_asked_for = olds["revision"] != news["revision"] or self.is_edited(olds, news) or now_adopting(olds, news)
-        return is_asked_for or bool(olds.get("drift"))
+        return is_asked_for or _is_off_target(olds, news)
 
     def on_update(self, olds: C, news: C) -> Json:
         return self.outputs(news, olds) if self.needs_converging(olds, news) else _record(news)

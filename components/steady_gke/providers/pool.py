@@ -22,7 +22,7 @@ from steady_gke.providers.pool_run import (
     refuse_destroy_under_protection,
     with_later_inputs,
 )
-from steady_gke.reconcile.core import observe
+from steady_gke.reconcile.core import marks, observe, ownership
 from steady_gke.reconcile.core.specs import PoolSpec, WantedPool
 from steady_gke.reconcile.core.wait import Run
 from steady_gke.reconcile.gke import choices, lost_settings, preview, rotation
@@ -45,6 +45,14 @@ from steady_gke.stored.decode import (
 _RECORDED = ("name", "version", "instanceGroupUrls", "fallback")
 
 
+def _refuse_foreign_between_hops(props: p.PoolProps) -> None:
+    """The ControlPlane comes before the pools' claims, so it knows its pools by name and cannot compare their marks."""
+    for cloud_name, pool in cluster_state(props).between_hops if process().is_preview else ():
+        label = marks.of_pool(pool)
+        if cloud_name == props["pool"]["cloud_name"] and label and not marks.owns(props["mark"], label):
+            raise ownership.name_taken(pool_subject(props), ref_of(props).pool_path(pool["name"]), label)
+
+
 class PoolProvider(Converging[p.PoolProps]):
     inputs = keys_of(p.PoolInputs)
     table = POOL
@@ -56,7 +64,9 @@ class PoolProvider(Converging[p.PoolProps]):
     def needs_converging(self, olds: p.PoolProps, news: p.PoolProps) -> bool:
         # The claim's digest is the same for a `node_count` of 1 and for none.
         is_now_sized = olds.get("keeps_size") is True and news.get("keeps_size") is False
-        return is_now_sized or olds.get("cluster_id") != news.get("cluster_id") or super().needs_converging(olds, news)
+        is_raised = news.get("upgrade_to") not in (None, olds.get("upgrade_to"))
+        is_elsewhere = olds.get("cluster_id") != news.get("cluster_id")
+        return is_now_sized or is_raised or is_elsewhere or super().needs_converging(olds, news)
 
     def has_changed(self, olds: p.PoolProps, news: p.PoolProps) -> bool:
         return super().has_changed(with_later_inputs(olds, news), news)
@@ -74,6 +84,7 @@ class PoolProvider(Converging[p.PoolProps]):
                 renamed_from=news.get("renamed_from") or "",
                 choices=choices_of(news),
             )
+            _refuse_foreign_between_hops(news)
             if this_run.get("protect"):
                 state.protected_pools.add(names["name"])
             is_new = not olds and news["row"] not in process().in_state and not state.project_pending
@@ -98,6 +109,8 @@ class PoolProvider(Converging[p.PoolProps]):
             run, spec = self.reading(olds), replace(pool_spec(olds, olds=olds), body=pool_body(news))
             self.announce(olds, Plan((move,), warnings=run.read(lambda: lost_settings.at_move(run.google, spec))))
             return []
+        if news.get("upgrade_to") and self.is_checked(news):
+            self._note_lag(olds, news)
         if not self.needs_converging(olds, news):
             self._warn_of_fallback(news, olds["live"])
             cluster_state(news).unchanged_pools[olds["converged"]] = self._spec(news, olds), news["row"]
@@ -106,6 +119,14 @@ class PoolProvider(Converging[p.PoolProps]):
             preview.refuse_unsupported_edits(POOL, self.subject(news), olds["body"], news["body"])
         self.announce(news, self.plan(news, olds))
         return []
+
+    def _note_lag(self, olds: p.PoolProps, news: p.PoolProps) -> None:
+        """GKE may have upgraded the control plane, or an upgrade may have failed. Neither shows in the inputs."""
+        run, spec, planned = self.reading(news), self._spec(news, olds), cluster_state(news).planned
+        lags, warnings = run.read(lambda: preview.pool_lags(run.google, spec, planned, self.nodes_of(run, news)))
+        self.announce(news, warnings)
+        if lags:
+            process().run_state.lagging.add(news["row"])
 
     def _preview_as_unmoved(self, olds: p.PoolProps, news: p.PoolProps) -> None:
         """Announces the known changes of a pool whose cluster is not known yet, as if that stayed the same."""
@@ -116,9 +137,8 @@ class PoolProvider(Converging[p.PoolProps]):
 
     def plan(self, news: p.PoolProps, olds: p.PoolProps | None) -> Plan:
         run, spec, formers = self.reading(news), self._spec(news, olds), news.get("former_clusters")
-        plan = run.read(
-            lambda: preview.of_pool(run.google, spec, cluster_state(news).new_zones, cluster_state(news).planned)
-        )
+        state, nodes_of = cluster_state(news), self.nodes_of(run, news)
+        plan = run.read(lambda: preview.of_pool(run.google, spec, state.new_zones, state.planned, nodes_of))
         changes = list(plan.changes)
         for former in formers if isinstance(formers, list) else ():
             changes += run.read(partial(preview.of_former_cluster, run.google, spec, cluster_ref(former["cluster"])))

@@ -8,7 +8,7 @@ import pulumi
 
 from steady_gke import desired, inputs
 from steady_gke.data import Json
-from steady_gke.desired.pools import inheriting_pool_plan
+from steady_gke.desired.pools import inheriting_pool_plan, upgrade_to
 from steady_gke.errors import InvalidInput
 from steady_gke.inputs.topics.nodes import PER_POOL
 from steady_gke.resources import properties
@@ -47,6 +47,10 @@ class LonePool:
         s = self.settings
         own = s["service_account"] if "service_account" in before.settings.unknown else ""
         return properties.policy(s, s["kubernetes_endpoint"], new_accounts=[own, self.inherited_account])
+
+    def upgrade_to(self, cluster: Planned | None) -> str | None:
+        """A pool follows its Cluster's `upgrade_nodes` even if it inherits nothing, because that rotates nothing."""
+        return upgrade_to(self.settings, cluster.settings if cluster else None)
 
     def under(self, cluster: Planned) -> "LonePool":
         """Returns the pool with what it inherits. Raises InvalidInput if that does not suit its own inputs."""

@@ -30,6 +30,8 @@ class DeclaredCluster:
     """It resolves once the control plane is recorded, which is when the providers know whether it is being adopted."""
     protected: bool
     args: "Arguments[Planned]"
+    upgradable: list[Json]
+    """The entries of the NodePools in it that its ControlPlane may upgrade. Each adds its own."""
 
 
 @dataclass

@@ -26,7 +26,7 @@ def cluster_ref(ref: ClusterRef, unknown: Mapping[str, object]) -> Json:
 
 
 def policy(settings: Settings, endpoint: str, *, new_accounts: Iterable[str] = ()) -> stored.StoredPolicy:
-    return stored.StoredPolicy(
+    found = stored.StoredPolicy(
         readiness=settings["readiness"],
         endpoint=endpoint,
         proxy=UNKNOWN if "kubernetes_proxy_url" in settings.unknown else settings["kubernetes_proxy_url"],
@@ -37,6 +37,9 @@ def policy(settings: Settings, endpoint: str, *, new_accounts: Iterable[str] = (
         identity_after_create=settings.get("workload_identity_after_create", False),
         new_accounts=sorted(set(filter(None, new_accounts))),
     )
+    if settings["upgrade_nodes"]:
+        found["upgrade_nodes"] = True
+    return found
 
 
 def pool_body(plan: PoolPlan) -> Json:

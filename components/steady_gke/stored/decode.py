@@ -39,6 +39,7 @@ def policy_of(props: Mapping[str, Any]) -> Policy:
         preflight=stored.get("preflight", True),
         identity_after_create=stored.get("identity_after_create", False),
         new_accounts=tuple(stored.get("new_accounts", ())),
+        upgrade_nodes=stored.get("upgrade_nodes", False),
     )
 
 
@@ -105,6 +106,7 @@ def pool_spec(
         drain_parallelism=props.get("max_drain_parallelism") or DEFAULT_DRAIN_PARALLELISM,
         choices=choices_of(props),
         fallback_after=props.get("fallback_after") or 0,
+        upgrade_nodes=bool(props.get("upgrade_to")),
         recorded_keys=tuple(each.key for each in choices_of(olds)) if olds else (),
     )
 

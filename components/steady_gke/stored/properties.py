@@ -32,6 +32,7 @@ class StoredPolicy(TypedDict, total=False):
     preflight: bool
     identity_after_create: bool
     new_accounts: list[str]
+    upgrade_nodes: bool
 
 
 class CommonProps(TypedDict):
@@ -204,6 +205,8 @@ class PoolInputs(ConvergingInputs, OfPool):
     fallbacks: Prop[list[StoredFallback] | None]
     fallback_after: int | None
     """In seconds. Both are None for a pool without fallbacks."""
+    upgrade_to: Prop[str | None]
+    """With `upgrade_nodes`: its Cluster's `kubernetes_version`, or `latest`. So a raise is an edit of the pool too."""
 
 
 class PoolProps(ConvergingProps, PoolInputs):

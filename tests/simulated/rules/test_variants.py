@@ -36,7 +36,7 @@ SUBNETS = {
 ELSEWHERE = {
     # They name another cluster or network. test_inputs.py has them.
     *("module", "name", "project_id", "region", "regional", "network", "network_project_id", "subnetwork"),
-    *("kubernetes_version", "fleet_project_grant_service_agent"),
+    *("kubernetes_version", "upgrade_nodes", "fleet_project_grant_service_agent"),
     # They say how steady-gke runs, or declare other components. The tests of providers and components have them.
     *("adopt", "imports", "renamed_from", "deletion_protection", "ignore_changes", "overrides", "preflight"),
     *("readiness", "recreate_failed", "kubernetes_endpoint", "kubernetes_proxy_url", "workload_identity_after_create"),

@@ -203,7 +203,7 @@ TRAPS = [
         "node_pools_cgroup_mode.win",
         "Windows",
     ),
-    (with_pool(version="1.33"), f"{P}.version", "auto_upgrade: false"),
+    (with_pool(version="1.33"), f"{P}.version", "upgrade_nodes: true"),
     (with_pool(node_count=3), f"{P}.node_count", "autoscaling: false"),
     (with_pool(tpu_topology="2x4"), f"{P}.tpu_topology", "placement_policy"),
     (with_pool(accelerator_type="nvidia-l4"), f"{P}.accelerator_type", "accelerator_count"),

@@ -55,8 +55,8 @@ def live(version, *pools):
         (wanted("1.35", UNKNOWN), None, ""),
         (wanted("1.20"), live("1.32.4-gke.1"), ""),
         (wanted("1.33"), live("1.32.4-gke.1", "1.31.1-gke.1"), ""),
-        (wanted("1.33"), live("1.31.1-gke.1"), "Go to 1.32 before 1.33"),
-        (wanted("1.33"), live("1.32.4-gke.1", "1.30.1-gke.1"), "Upgrade the pool old first"),
+        (wanted("1.33"), live("1.31.1-gke.1"), ""),
+        (wanted("1.33"), live("1.29.1-gke.1"), "only by way of 1.30. The STABLE channel does not offer 1.30"),
         ({"initialClusterVersion": "1.34"}, live("1.33.2-gke.1"), "STABLE channel does not offer 1.34"),
     ],
 )

@@ -101,9 +101,9 @@ def test_a_pool_takes_the_control_planes_version_under_its_prefix(wanted, expect
 
 
 def test_a_control_plane_goes_up_one_minor_at_a_time():
-    assert versions.upgrade_problem("1.32.9-gke.1", "1.33.1") is None
-    assert versions.upgrade_problem("1.32.9-gke.1", "1.30") is None
-    assert "Go to 1.33 before 1.34" in versions.upgrade_problem("1.32.9-gke.1", "1.34")
+    assert versions.hops("1.32.9-gke.1", "1.33.1") == ["1.33.1"]
+    assert versions.hops(None, "1.35") == ["1.35"]
+    assert versions.hops("1.32.9-gke.1", "1.35.1") == ["1.33", "1.34", "1.35.1"]
 
 
 def test_nodes_are_at_most_two_minors_behind_and_never_ahead():

@@ -170,7 +170,6 @@ _POOL = (
     ),
     Needs("error", "queued_provisioning", "autoscaling"),
     Needs("trap", "accelerator_type", "accelerator_count"),
-    Needs("trap", "version", "auto_upgrade: false", lambda v: not v["auto_upgrade"]),
     Needs("trap", "node_count", "autoscaling: false", lambda v: not v["autoscaling"]),
     Needs("trap", ("policy_name", "tpu_topology"), "placement_policy"),
     Needs(

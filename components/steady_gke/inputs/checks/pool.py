@@ -22,6 +22,15 @@ def _named(pool: View) -> Iterator[Finding]:
         yield pool.error("name_suffix", "makes the pool's name longer than 39 characters.")
 
 
+def _version(pool: View) -> Iterator[Finding]:
+    if pool.gave("version") and pool["version"] and pool["auto_upgrade"]:
+        yield pool.trap(
+            "version",
+            "has no effect while auto_upgrade is on. Remove it: upgrade_nodes: true takes the nodes to the control "
+            "plane's version. To hold a pool back, turn auto_upgrade off, which GKE may refuse on a release channel.",
+        )
+
+
 def _renamed(pool: View) -> Iterator[Finding]:
     if pool["renamed_from"] and pool["renamed_from"] == pool["name"]:
         yield pool.error("renamed_from", "is the pool's present name. Give the former one, or remove it.")
@@ -188,6 +197,7 @@ CHECKS = (
     _renamed,
     _limits,
     _upgrades,
+    _version,
     _provisioning,
     _disks,
     _kubelet,

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Required, TypedDict
 
 from steady_gke.inputs.parsing.formats import Timestamp, Version, pattern, timestamp
 from steady_gke.inputs.parsing.schema import Format, In, Spec
-from steady_gke.inputs.variants import FULL, SAFER
+from steady_gke.inputs.variants import FULL, SAFER, STANDARD
 
 
 def _start(text: str) -> str:
@@ -38,6 +38,9 @@ class MaintenanceArgs(TypedDict, total=False):
     kubernetes_version: Annotated[In[Version | None], Spec("latest", differs={SAFER: None})]
     """The minimum version of the control plane: GKE may upgrade past it. `latest` applies only at creation, and on a
     release channel it means that channel's default."""
+    upgrade_nodes: Annotated[bool, Spec(only=STANDARD, in_module=False)]
+    """Takes the pools to the control plane's version in the same run, with or without auto-upgrade. See
+    [Upgrades](upgrades.md)."""
     gke_auto_upgrade_config_patch_mode: Annotated[In[Literal["ACCELERATED"] | None], Spec(only=FULL)]
     """Takes each patch as soon as the channel offers it."""
     maintenance_start_time: Annotated[In[str], Format("HH:MM or an RFC 3339 time", _start, "05:00"), Spec("05:00")]

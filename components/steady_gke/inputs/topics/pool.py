@@ -81,6 +81,8 @@ class PoolUpgradeArgs(BlueGreenArgs, total=False):
 
     version: In[Version | None]
     """The minimum node version, without auto-upgrade. It defaults to the cluster's `kubernetes_version`."""
+    upgrade_nodes: Annotated[bool | None, Spec(in_module=False)]
+    """Takes the pool to the control plane's version. It defaults to its `Cluster`'s, unless the pool sets `version`."""
     auto_upgrade: In[bool | None]
     """Lets GKE upgrade the nodes. On by default, except in a zonal cluster whose channel is `UNSPECIFIED`."""
     auto_repair: Annotated[In[bool], Spec(True)]

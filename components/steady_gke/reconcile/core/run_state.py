@@ -8,7 +8,7 @@ from steady_gke.data import ClusterRef, Json
 from steady_gke.errors import Failure
 from steady_gke.reconcile.core.node_accounts import NodeAccounts
 from steady_gke.reconcile.core.ownership import Owner
-from steady_gke.reconcile.core.specs import PoolSpec, WantedPool
+from steady_gke.reconcile.core.specs import PoolSpec, UpgradablePool, WantedPool
 from steady_gke.rules import Change
 
 
@@ -57,6 +57,9 @@ class ClusterRunState:
     """Where this run moves the cluster, and GKE with it every pool."""
     planned: tuple[Change, ...] = ()
     """The changes that this run makes to the cluster. A pool's preview needs the defaults among them."""
+    upgradable: tuple[UpgradablePool, ...] = ()
+    between_hops: list[tuple[str, Json]] = field(default_factory=list)
+    """The cloud pools that this run upgrades between hops, each with the cloud name of the pool that it seems to be."""
     edited_defaults: dict[str, str] = field(default_factory=dict)
     """The ControlPlane's output of that name after this run, less the edits that GKE has ignored."""
     protected_pools: set[str] = field(default_factory=set)
@@ -97,6 +100,8 @@ class RunState:
     def __init__(self) -> None:
         self._cluster_state: dict[ClusterRef, ClusterRunState] = {}
         self.node_accounts = NodeAccounts()
+        self.lagging: set[str] = set()
+        """The URNs of the resources that have nodes to upgrade, though their inputs may be unchanged."""
         self.unnamed_clusters: dict[str, str] = {}
         """The name of each cluster whose `name` may be missing by a slip, by its component's names."""
 

@@ -23,6 +23,19 @@ class Policy:
     identity_after_create: bool = False
     new_accounts: tuple[str, ...] = ()
     """Service accounts that this stack creates. Google may deny that they exist for a while."""
+    upgrade_nodes: bool = False
+    """The input of the component itself. A Cluster then upgrades its bootstrap pool."""
+
+
+@dataclass(frozen=True)
+class UpgradablePool:
+    """A pool of the program that its cluster may upgrade between two hops."""
+
+    name: str
+    cloud_name: str
+    up_to: str = "latest"
+    timeout: int | None = None
+    """Its own `timeouts.update`."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +55,7 @@ class ClusterSpec:
     """The `body` of the last successful reconcile."""
     adopting: bool = False
     """State lists it, but it has not been seen with our mark. So a missing mark is not one to restore."""
+    upgradable: tuple[UpgradablePool, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -85,6 +99,8 @@ class PoolSpec:
     fallback_after: float = 0.0
     recorded_keys: tuple[str, ...] = ()
     """Those of the choices of the last successful reconcile."""
+    upgrade_nodes: bool = False
+    """It follows the control plane's version."""
 
     @property
     def recorded_choice(self) -> int:

@@ -141,6 +141,10 @@ class Run:
     def elapsed(self) -> float:
         return self.host.now() - self._started
 
+    def part(self, subject: str, timeout: float | None = None) -> "Run":
+        """A run for a part of the work, with a deadline of its own."""
+        return Run(self.google, self.host, subject, timeout or self._timeout, self._timeout_input, self._goal)
+
     def restart_clock(self) -> None:
         """Start the timeout again, so that time spent queueing behind work with its own deadline does not count."""
         self._started = self.host.now()

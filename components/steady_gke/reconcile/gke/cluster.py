@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from steady_gke.clients.errors import ApiError, ClientError
 from steady_gke.data import Json, dig
@@ -14,8 +15,8 @@ from steady_gke.reconcile.core.probe import Probe
 from steady_gke.reconcile.core.recognition import explain
 from steady_gke.reconcile.core.run_state import RunState
 from steady_gke.reconcile.core.specs import ClusterSpec
-from steady_gke.reconcile.core.wait import DONE, Run, Verdict, waiting
-from steady_gke.reconcile.gke import create_requests, plan, recreate_policy
+from steady_gke.reconcile.core.wait import AGAIN, DONE, SETTLE_SECONDS, Run, Verdict, waiting
+from steady_gke.reconcile.gke import create_requests, hops, node_upgrade, plan, pool_step, recreate_policy
 from steady_gke.reconcile.gke.bootstrap import bootstrap_pool
 from steady_gke.reconcile.gke.node_watch import NodeWatch
 from steady_gke.reconcile.gke.ready import serves_while_reconciling
@@ -54,6 +55,8 @@ class _ClusterReconciler:
         self._changed = False
         self._retired_sent: set[str] = set()
         self._outdated = Debounce()
+        self._last_hop: Json | None = None
+        self._upgraded: set[tuple[str, str]] = set()
         self._first_500: float | None = None
         self.live: Json = {}
 
@@ -75,7 +78,7 @@ class _ClusterReconciler:
             or self._remove_bootstrap_pool()
             or self._update(planned)
             or (self._operations.recheck_once() if self._spec.edited else None)
-            or self._await_ready()
+            or self._finish()
         )
 
     def _note_failure(self) -> None:
@@ -190,8 +193,11 @@ class _ClusterReconciler:
         if call is None:
             self._cluster_state.not_applied = self._operations.not_applied(work) if work.calls else None
             return edits_reported(CLUSTER, self._spec.recorded_body, self._spec.body, self.live)
+        steps = self._route(planned)
         if not self._sent_create:
-            self._run.announce([change for change in planned.changes if not change.effect.replaces])
+            self._run.announce([each for each in hops.with_route(planned, steps).changes if not each.effect.replaces])
+        if any(change.path == hops.FLOOR for change in call.changes) and (pending := self._before_hop(call, steps)):
+            return pending
         # The change may close the endpoint to this machine.
         self._changed, self._cluster_state.has_responded = True, False
         if any(change.path.startswith("authenticatorGroupsConfig") for change in call.changes):
@@ -200,6 +206,39 @@ class _ClusterReconciler:
         if self._operations.accepted:
             self._retired_sent |= {each.path for each in call.changes if is_retired(each.path, each.after)}
         return verdict
+
+    def _route(self, planned: Plan) -> list[hops.Step]:
+        nodes_of, history = node_upgrade.nodes_through(self._probe), partial(self._operations.history, fresh=True)
+        return hops.route(self._spec, self.live, planned, nodes_of, history)
+
+    def _before_hop(self, call: Call, steps: list[hops.Step]) -> Verdict | None:
+        """Wait for the hop before, and upgrade the pools that this one would leave behind. Each gets a full timeout."""
+        if self._last_hop not in (None, call.body):
+            if not (ready := self._await_ready()).done:
+                return ready
+            self._run.restart_clock()
+        self._last_hop = call.body
+        return self._upgrade_pool(steps[0]) if steps else None
+
+    def _upgrade_pool(self, step: hops.Step) -> Verdict | None:
+        if step.pool is None:
+            return None
+        name, version = step.pool["name"], step.change.after
+        if (name, version) in self._upgraded:
+            return waiting(f"waiting for GKE to report {name} at {version}", patience=SETTLE_SECONDS)
+        run = self._run.part(f"Pool {step.owner.name} of cluster {self._spec.ref.name}", step.owner.timeout)
+        pool_step.upgrade_pool(run, self._spec, self._cluster_state, step.pool, version)
+        self._upgraded.add((name, version))
+        self._run.restart_clock()
+        return AGAIN
+
+    def _finish(self) -> Verdict:
+        """Wait until the control plane is ready, and then take the bootstrap pool to its version."""
+        ready = self._await_ready()
+        if not ready.done or not (steps := self._route(Plan())):
+            return ready
+        self._run.announce([step.change for step in steps])
+        return self._upgrade_pool(steps[0]) or ready
 
     def _bootstrap_calls(self) -> list[Call]:
         """The calls that move a kept bootstrap pool to workload identity, if that is enabled after the create."""

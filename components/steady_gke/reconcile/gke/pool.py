@@ -15,7 +15,16 @@ from steady_gke.reconcile.core.recognition import explain
 from steady_gke.reconcile.core.run_state import RunState
 from steady_gke.reconcile.core.specs import PoolSpec
 from steady_gke.reconcile.core.wait import DONE, Run, Verdict, waiting
-from steady_gke.reconcile.gke import choices, create_requests, ignored, plan, pool_ownership, recreate_policy, rotation
+from steady_gke.reconcile.gke import (
+    choices,
+    create_requests,
+    ignored,
+    node_upgrade,
+    plan,
+    pool_ownership,
+    recreate_policy,
+    rotation,
+)
 from steady_gke.reconcile.gke.candidates import Candidates
 from steady_gke.reconcile.gke.earlier_size import at_earlier_size, note_size
 from steady_gke.reconcile.gke.in_place import InPlaceUpdate
@@ -76,6 +85,8 @@ class _PoolReconciler:
         if unconfirmed := self._require_cluster_mark(cluster):
             return unconfirmed
         self._cluster = cluster
+        self._as_written = node_upgrade.following(self._as_written, cluster)
+        spec = self._spec = node_upgrade.following(spec, cluster)
         pools = observe.pools(run.google, spec.ref, cluster, spec.mark)
         candidates = pool_ownership.candidates(spec, pools)
         owned = pool_ownership.owned(spec, pools)
@@ -249,6 +260,9 @@ class _PoolReconciler:
                 own = [each for each in self._operations.history() if pool_of(each) == pool["name"]]
                 errors = next(filter(None, map(errors_of, reversed(own))))
                 self._run.warn_quoting(f"{self._run.subject}: its last upgrade failed, and is resumed.", errors)
+        if spec.upgrade_nodes and not (planned.calls or self._repeated_upgrade):
+            nodes = node_upgrade.nodes_through(self._probe)(self._cluster, pool)
+            planned = node_upgrade.unfinished(pool, nodes, self._operations.history)
         if not planned.calls:
             return edits_reported(POOL, spec.recorded_body, spec.body, {"nodeCount": 0} | pool)
         call = self._operations.next_call(planned)
@@ -259,12 +273,18 @@ class _PoolReconciler:
             self._run.announce(planned.changes)
             if call.effect >= Effect.ROLLS_NODES and (queued := self.disruption_lock.acquire()):
                 return queued
+            if spec.upgrade_nodes and (running := self._await_control_plane()):
+                return running
         self._in_place.before(call, self._cluster, pool)
         verdict = self._operations.apply_next(call)
         if self._operations.accepted:
             self._repeated_upgrade |= call.effect >= Effect.ROLLS_NODES
             self._assumed_count = call.body.get("nodeCount", self._assumed_count)
         return verdict
+
+    def _await_control_plane(self) -> Verdict | None:
+        """Wait for an upgrade by GKE, or the nodes would go to the old version first."""
+        return self._operations.attach(lambda each: each.get("operationType") == "UPGRADE_MASTER")
 
     def _finish(self, pool: Json, old: list[Json]) -> Verdict:
         """Wait until `pool` is ready, and then retire the `old` pools that it replaces."""
@@ -273,6 +293,8 @@ class _PoolReconciler:
             return DONE
         if not old:
             ready = self._in_place.verdict(self._spec, self._cluster, pool) or self._await_ready(pool)
+            if ready.done and self._spec.upgrade_nodes:
+                ready = node_upgrade.await_version(self._probe, self._cluster, pool, self._operations.history)
             if ready.done and self._cluster_state.has_responded:
                 self._uncordon(pool)
             return ready

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial
 
+from steady_gke import versions
 from steady_gke.clients.google import Google
 from steady_gke.data import UNKNOWN, ClusterRef, Json, has_unknown
 from steady_gke.errors import Diagnosis, Failure, Kind
@@ -13,6 +14,8 @@ from steady_gke.reconcile.core.specs import ClusterSpec, PoolSpec, WantedPool
 from steady_gke.reconcile.gke import (
     choices,
     create_requests,
+    hops,
+    node_upgrade,
     plan,
     pool_ownership,
     recreate_policy,
@@ -20,6 +23,8 @@ from steady_gke.reconcile.gke import (
     successors,
 )
 from steady_gke.reconcile.gke.bootstrap import bootstrap_pool
+from steady_gke.reconcile.gke.node_upgrade import NodesOf
+from steady_gke.reconcile.gke.nodes import is_ready
 from steady_gke.rules import Change, Effect, Plan, Risk, Table
 from steady_gke.rules.pool import cluster_defaults
 
@@ -71,18 +76,48 @@ def _refuse_impossible_changes(spec: ClusterSpec, found: Plan) -> None:
         )
 
 
-def of_cluster(google: Google, spec: ClusterSpec) -> Plan:
-    """Fails if GKE would refuse one of the changes."""
+def of_cluster(google: Google, spec: ClusterSpec, nodes_of: NodesOf) -> tuple[Plan, list[hops.Step]]:
+    """The plan, and the steps of the upgrade in it. Fails if GKE would refuse one of the changes."""
     live = observe.cluster(google, spec.ref, spec.mark)
     if live is None:
-        return Plan(tuple(plan.replacing_edits(spec, None)))
+        return Plan(tuple(plan.replacing_edits(spec, None))), []
     found = plan.of_cluster(spec, live)
     removal = bootstrap_removal(live) if spec.remove_bootstrap_pool and spec.recorded is not None else ()
+    steps = []
     if _is_recreated(google, spec, live, found):
         found = found.with_warning("It is deleted and recreated, because it never became ready.")
     else:
         _refuse_impossible_changes(spec, found)
-    return replace(found, changes=(*found.changes, *removal))
+        if not any(change.effect.replaces for change in found.changes):
+            steps = hops.route(spec, live, found, nodes_of, partial(list_operations, google, spec.ref))
+    return hops.with_route(replace(found, changes=(*found.changes, *removal)), steps), steps
+
+
+def bootstrap_pool_lags(google: Google, spec: ClusterSpec, nodes_of: NodesOf) -> bool:
+    live = observe.cluster(google, spec.ref, spec.mark)
+    return bool(live and hops.route(spec, live, Plan(), nodes_of, partial(list_operations, google, spec.ref)))
+
+
+def pool_lags(google: Google, spec: PoolSpec, planned: Sequence[Change], nodes_of: NodesOf) -> tuple[bool, Plan]:
+    """Whether a pool that follows the control plane has an upgrade to start, resume or wait for; and any warning."""
+    cluster = observe.cluster(google, spec.ref)
+    if cluster is None:
+        return False, Plan()
+    live, target = (
+        LivePool(google, spec, cluster),
+        node_upgrade.newest_for_nodes(node_upgrade.after_upgrade(cluster, planned)),
+    )
+
+    def lags(pool: Json) -> bool:
+        if target == UNKNOWN or not versions.meets(pool.get("version"), target):
+            return True
+        nodes = nodes_of(cluster, pool)
+        is_unconfirmed = pool.get("version") != spec.recorded.get("version") and not all(map(is_ready, nodes or ()))
+        return is_unconfirmed or bool(node_upgrade.unfinished(pool, nodes, live.history).changes)
+
+    held = f"It stays at {target}, which the control plane emulates until its soak ends. The next run then upgrades it."
+    warnings = (held,) if node_upgrade.emulated(cluster) else ()
+    return any(map(lags, pool_ownership.owned(spec, live.pools))), Plan(warnings=warnings)
 
 
 def _is_recreated(google: Google, spec: ClusterSpec, live: Json, found: Plan) -> bool:
@@ -97,7 +132,13 @@ def _is_recreated(google: Google, spec: ClusterSpec, live: Json, found: Plan) ->
     return bool(spec.edited and found.immutable and not is_kept)
 
 
-def of_pool(google: Google, spec: PoolSpec, zones: list[str] | None = None, planned: Sequence[Change] = ()) -> Plan:
+def of_pool(
+    google: Google,
+    spec: PoolSpec,
+    zones: list[str] | None = None,
+    planned: Sequence[Change] = (),
+    nodes_of: NodesOf = lambda *_: None,
+) -> Plan:
     """Fails if the plan would rotate a protected pool.
 
     `zones` are where this run first moves all of the pools, and `planned` are its changes to the cluster.
@@ -106,6 +147,7 @@ def of_pool(google: Google, spec: PoolSpec, zones: list[str] | None = None, plan
     if cluster is None:
         return Plan()
     cluster = cluster_defaults.after(cluster, planned)
+    spec = node_upgrade.following(spec, node_upgrade.after_upgrade(cluster, planned))
     if zones:
         pools = [pool | {"locations": zones} for pool in cluster.get("nodePools", ())]
         cluster = cluster | {"locations": zones, "nodePools": pools}
@@ -124,7 +166,10 @@ def of_pool(google: Google, spec: PoolSpec, zones: list[str] | None = None, plan
         rotation.refuse_if_protected(f"Pool {spec.name} of cluster {spec.ref.name}", spec, owned, kept, cluster)
     if kept is None or any(change.effect >= Effect.ROLLS_NODES for change in found.changes):
         return found
-    return replace(found, changes=(*found.changes, *plan.of_failed_upgrade(spec, kept, live.history).changes))
+    left = plan.of_failed_upgrade(spec, kept, live.history).changes
+    if spec.upgrade_nodes:
+        left = node_upgrade.unfinished(kept, nodes_of(cluster, kept), live.history).changes or left
+    return replace(found, changes=(*found.changes, *left))
 
 
 def of_former_cluster(google: Google, spec: PoolSpec, former: ClusterRef) -> list[Change]:

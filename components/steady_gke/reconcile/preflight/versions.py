@@ -1,4 +1,4 @@
-"""Checks that a version is offered and that the upgrade is allowed. A minimum that is already met is not checked."""
+"""Checks that a version is offered, as is each minor version on the way. A minimum that is met is not checked."""
 
 from collections.abc import Iterable, Iterator
 
@@ -22,15 +22,12 @@ def for_cluster(ref: ClusterRef, wanted: Json, live: Json | None) -> Iterator[Ch
     key = "kubernetes_version"
 
     def judge(facts: Facts) -> Iterator[Finding]:
-        if problem := versions.upgrade_problem(current, floor):
-            yield Finding(Level.ERROR, key, problem)
-            return
-        for pool in () if dig(live, "autopilot.enabled") else dig(live, "nodePools", ()):
-            behind = not versions.meets(pool.get("version"), floor)
-            if behind and (problem := versions.skew_problem(floor, pool.get("version"))):
-                yield Finding(Level.ERROR, key, f"Upgrade the pool {pool.get('name')} first. {problem}")
-        if not has_unknown(channel):
-            yield from _offered(key, floor, facts.required(read), channel, "validMasterVersions")
+        for hop in () if has_unknown(channel) else versions.hops(current, wanted[_FLOOR]):
+            found = list(_offered(key, hop, facts.required(read), channel, "validMasterVersions"))
+            way = "" if hop == floor else f"The control plane can reach {floor} only by way of {hop}. "
+            yield from (Finding(each.level, key, way + each.message) for each in found)
+            if found:
+                return
 
     yield Check(_SUBJECT, key, [read], judge)
 

@@ -43,6 +43,11 @@ def _only_new_apis(_: Json, context: DiffContext) -> list[Request]:
     return update_cluster({"desiredK8sBetaApis": {"enabledApis": sorted(added)}})
 
 
+def _first_hop(body: Json, context: DiffContext) -> list[Request]:
+    hops = versions.hops(context.live.get("currentMasterVersion"), body["desiredMasterVersion"])
+    return update_cluster({"desiredMasterVersion": hops[0]})
+
+
 UPGRADES = (
     row(
         "setting the release channel",
@@ -66,6 +71,7 @@ UPGRADES = (
             same=lambda floor, current: versions.meets(current, floor),
             observed=("currentMasterVersion",),
         ),
+        send=_first_hop,
     ),
     # After the upgrade, because GKE checks exclusions against the version's end of support.
     row(

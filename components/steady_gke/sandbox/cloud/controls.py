@@ -51,11 +51,17 @@ def edit(model: Model, cluster: str, patch: Json, pool: str = "") -> None:
     by_hand.edit(model, _cluster(model, cluster), _pool(model, cluster, pool) if pool else None, patch)
 
 
-def auto_upgrade(model: Model, cluster: str, version: Version, pools: bool = True) -> None:
-    """Upgrades the control plane to a version, and the pools too unless `pools` is false."""
+def auto_upgrade(model: Model, cluster: str, version: Version, pools: bool = True, soak: bool = False) -> None:
+    """Upgrades the control plane to a version, and the pools too unless `pools` is false.
+
+    With `soak` it emulates its former minor version until the next use of this control, and the pools stay.
+    """
     owner = _cluster(model, cluster)
+    owner.body.pop("currentEmulatedVersion", None)
+    if soak:
+        owner.body["currentEmulatedVersion"] = ".".join(owner.body["currentMasterVersion"].split(".")[:2])
     owner.body["currentMasterVersion"] = version
-    for pool in owner.pools.values() if pools else ():
+    for pool in owner.pools.values() if pools and not soak else ():
         pool.body["version"] = version
     operations.start_own(model, owner, "UPGRADE_MASTER", 0)
 

@@ -252,8 +252,9 @@ def update(model: Model, call: Call) -> Json:
     cluster, after = _draft(model, call)
     if alias := fields.get("desiredMasterVersion"):
         target = versions.for_master(model.world, dig(after, "releaseChannel.channel", ""), alias)
-        nodes = (each.body["version"] for each in cluster.pools.values())
-        versions.check_master_move(after["currentMasterVersion"], target, nodes)
+        nodes = [each.body["version"] for each in cluster.pools.values()]
+        nodes += [each.version_of(node) for each in cluster.pools.values() for node in each.nodes]
+        versions.check_master_move(after, target, nodes)
         return _start(model, call, cluster, {**after, "currentMasterVersion": target}, "UPGRADE_MASTER")
     for field, value in fields.items():
         _apply(after, field, value)

@@ -50,7 +50,7 @@ def _apply(model: Model, cluster: Cluster, body: Json, field: str, value: Any) -
     elif field in _WRAPPED:
         put(config, field, value.get(_WRAPPED[field]))
     elif field == "nodeVersion":
-        body["version"] = versions.for_nodes(model.world, cluster.body["currentMasterVersion"], value)
+        body["version"] = versions.for_nodes(model.world, cluster.body, value)
     elif field == "nodeNetworkConfig":
         body["networkConfig"] |= {
             key: value[key] for key in ("enablePrivateNodes", "networkPerformanceConfig") if key in value

@@ -45,7 +45,7 @@ def build(model: Model, cluster: Cluster, body: Json) -> Pool:
         raise errors.invalid("Node_pool.name must be less than 40 characters.")
     if not NAME.fullmatch(body.get("name", "")):
         raise errors.invalid(f"Node_pool.name must match the regular expression {NAME.pattern}.")
-    body["version"] = versions.for_nodes(model.world, cluster.body["currentMasterVersion"], body.get("version", ""))
+    body["version"] = versions.for_nodes(model.world, cluster.body, body.get("version", ""))
     body["status"] = "PROVISIONING"
     pool_settings.inherit(cluster, body)
     managed_keys.refuse(body["config"].get("labels", {}), body["config"].get("taints", ()))

@@ -55,12 +55,17 @@ def for_master(world: World, channel: str, alias: str) -> str:
     raise errors.invalid(f'Master version "{alias}" is unsupported' + (f" in channel {channel}." if channel else "."))
 
 
-def for_nodes(world: World, master: str, alias: str) -> str:
+def for_nodes(world: World, cluster: Json, alias: str) -> str:
+    master, emulated = cluster["currentMasterVersion"], cluster.get("currentEmulatedVersion")
+    if emulated and alias in ("", "-"):
+        alias = emulated
     version = master if alias in ("", "-", master) else _newest_under(alias, offered(world, ""))
     if version is None:
         raise errors.invalid(f'Node version "{alias}" is unsupported.')
     if parse(version) > parse(master):
         raise errors.invalid(f'Node version "{version}" must not be newer than master version "{master}".')
+    if emulated and minor(version) > minor(emulated):
+        raise errors.invalid(f'Node version "{version}" must not be newer than emulated version "{emulated}".')
     _check_skew(master, version)
     return version
 
@@ -70,7 +75,10 @@ def _check_skew(master: str, node: str) -> None:
         raise errors.invalid(f'Node version "{node}" is more than two minor versions behind master version "{master}".')
 
 
-def check_master_move(current: str, target: str, node_versions: Iterable[str]) -> None:
+def check_master_move(cluster: Json, target: str, node_versions: Iterable[str]) -> None:
+    current, emulated = cluster["currentMasterVersion"], cluster.get("currentEmulatedVersion")
+    if emulated and minor(emulated) < minor(current) < minor(target):
+        raise errors.invalid(f'Master cannot be upgraded to "{target}" while it emulates version "{emulated}".')
     if minor(target) < minor(current):
         raise errors.invalid(
             f'Master cannot be upgraded to "{target}": specified version is not newer than the current.'

@@ -1,0 +1,148 @@
+"""The steps from a cluster's live versions to the wanted one: the control plane's hops, and the pools between them.
+
+A pool is upgraded here only if the next hop would leave it too far behind. Its own resource takes it the rest of the
+way. The bootstrap pool has no resource, so its last upgrade is a step too.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+from steady_gke import versions
+from steady_gke.data import BOOTSTRAP_LABEL, Json, dig
+from steady_gke.errors import Diagnosis, Failure, Kind
+from steady_gke.reconcile.core import marks
+from steady_gke.reconcile.core.specs import ClusterSpec, UpgradablePool
+from steady_gke.reconcile.gke import node_upgrade, pool_ownership
+from steady_gke.reconcile.gke.bootstrap import BOOTSTRAP_POOL, bootstrap_pool
+from steady_gke.reconcile.gke.node_upgrade import History, NodesOf
+from steady_gke.rules import Change, Effect, Plan, Risk
+
+FLOOR = "initialClusterVersion"
+_BOOTSTRAP = UpgradablePool(BOOTSTRAP_POOL, BOOTSTRAP_POOL)
+
+
+@dataclass(frozen=True)
+class Step:
+    change: Change
+    pool: Json | None = None
+    """The live pool that it upgrades. None for a hop of the control plane."""
+    owner: UpgradablePool = _BOOTSTRAP
+
+
+def route(spec: ClusterSpec, live: Json, found: Plan, nodes_of: NodesOf, history: History) -> list[Step]:
+    """The steps that are left, in order. Fails if GKE would refuse one of the hops."""
+    history = cache(history)
+    upgrade = next((change for change in found.changes if change.path == FLOOR), None)
+    steps = list(_hops(spec, live, upgrade, nodes_of, history)) if upgrade else []
+    return [*steps, *_of_bootstrap_pool(spec, live, steps, nodes_of, history)]
+
+
+def with_route(found: Plan, steps: Sequence[Step]) -> Plan:
+    """The plan with each step in place of the one change of version."""
+    others = [change for change in found.changes if change.path != FLOOR]
+    hops = [step.change for step in steps if step.pool is None]
+    found = replace(found, changes=(*others, *(step.change for step in steps))) if steps else found
+    if minors := [versions.minor(hop.after) for hop in hops if versions.is_later_minor(hop.after, hop.before)]:
+        way = ", then to ".join(minors)
+        return found.with_warning(f"The control plane goes to {way}. A minor upgrade cannot be undone.")
+    return found
+
+
+def _hops(spec: ClusterSpec, live: Json, upgrade: Change, nodes_of: NodesOf, history: History) -> Iterator[Step]:
+    plane, floor = upgrade.before, upgrade.after
+    hops, is_minor = versions.hops(plane, floor), versions.is_later_minor(floor, plane)
+    if is_minor and node_upgrade.emulated(live):
+        raise _soaking(spec, live, floor)
+    # On Autopilot GKE sees to the nodes before a single hop, and nothing here can upgrade them between two.
+    is_left_to_gke = dig(live, "autopilot.enabled") and len(hops) == 1
+    listed = () if is_left_to_gke else live.get("nodePools", ())
+    pools = {pool["name"]: pool for pool in listed if pool.get("name") and pool.get("status") != "STOPPING"}
+    at = {}
+    for name, pool in pools.items():
+        left = node_upgrade.unfinished(pool, nodes_of(live, pool), history).changes if is_minor else ()
+        at[name] = left[0].before if left else pool.get("version")
+    for hop in hops:
+        for name, pool in pools.items():
+            owner = _owner(spec, live, pool)
+            # Nodes that cannot be read after a failed upgrade may be at any version.
+            is_in_doubt = owner and at[name] and versions.parse(at[name]) is None
+            if not (is_in_doubt or versions.is_too_old(at[name], hop)):
+                continue
+            newest = node_upgrade.emulated(live) or plane
+            target = newest if not owner or versions.meets(owner.up_to, newest) else owner.up_to
+            if not owner or versions.is_too_old(target, hop):
+                raise _left_behind(spec, live, name, at[name], hop)
+            path = f"{FLOOR}[pool {name}, before {versions.minor(hop)}]"
+            yield Step(_of_nodes(path, at[name], target, "kubernetes_version"), pool, owner)
+            at[name] = target
+        yield Step(replace(upgrade, path=FLOOR if hop == floor else f"{FLOOR}[hop to {hop}]", before=plane, after=hop))
+        plane = hop
+
+
+def _of_bootstrap_pool(
+    spec: ClusterSpec, live: Json, earlier: Sequence[Step], nodes_of: NodesOf, history: History
+) -> Iterator[Step]:
+    pool = bootstrap_pool(live.get("nodePools", []))
+    if not pool or spec.remove_bootstrap_pool or pool.get("status") == "STOPPING" or not _owner(spec, live, pool):
+        return
+    target = node_upgrade.newest_for_nodes(node_upgrade.after_upgrade(live, [step.change for step in earlier]))
+    before = next((step.change.after for step in reversed(earlier) if step.pool is pool), pool.get("version"))
+    if versions.meets(before, target):
+        if not (left := node_upgrade.unfinished(pool, nodes_of(live, pool), history).changes):
+            return
+        before, target = left[0].before, left[0].after
+    yield Step(_of_nodes(f"nodePools[{BOOTSTRAP_POOL}]", before, target, "upgrade_nodes"), pool)
+
+
+def _of_nodes(path: str, before: object, after: object, name: str) -> Change:
+    return Change(path, before, after, Effect.ROLLS_NODES, (name,)).with_risks(Risk.UPGRADE)
+
+
+def _owner(spec: ClusterSpec, live: Json, pool: Json) -> UpgradablePool | None:
+    """The pool of the program that this cloud pool is, if that may be upgraded."""
+    if not marks.owns_cluster(spec.mark, live):
+        return None
+    if bootstrap_pool([pool]):
+        is_ours = marks.owns(spec.mark, marks.node_labels(pool)[BOOTSTRAP_LABEL])
+        return _BOOTSTRAP if is_ours and spec.policy.upgrade_nodes else None
+    for each in spec.upgradable if marks.of_pool(pool) else ():
+        if pool_ownership.proven(pool_ownership.named_for([pool], each.name, each.cloud_name), each.cloud_name):
+            return each
+    return None
+
+
+def _left_behind(spec: ClusterSpec, live: Json, pool: str, version: str, hop: str) -> Failure:
+    if dig(live, "autopilot.enabled"):
+        remedy = "run again once GKE has upgraded the nodes."
+    else:
+        remedy = (
+            f"upgrade the pool first. If it is this stack's, `upgrade_nodes: true` does that in the same run, unless "
+            f"the pool sets or ignores `version`. Otherwise run `gcloud container clusters upgrade {spec.ref.name} "
+            f"--node-pool {pool} --location {spec.ref.location} --project {spec.ref.project}`."
+        )
+    return Failure(
+        Diagnosis(
+            Kind.INVALID_INPUT,
+            f"Cluster {spec.ref.name} is not upgraded, because this run may not take its pool {pool} along. "
+            f"{versions.skew_problem(versions.minor(hop), version)}",
+            inputs=("kubernetes_version", "upgrade_nodes"),
+            next_step=f"Ask for a `kubernetes_version` below {versions.minor(hop)} for now, or {remedy}",
+        )
+    )
+
+
+def _soaking(spec: ClusterSpec, live: Json, floor: str) -> Failure:
+    return Failure(
+        Diagnosis(
+            Kind.NOT_READY,
+            f"Cluster {spec.ref.name} cannot go to {floor} yet: its control plane is at "
+            f"{live['currentMasterVersion']}, and still emulates {node_upgrade.emulated(live)}.",
+            cause="Its last minor upgrade is in the soak during which it can be rolled back.",
+            inputs=("kubernetes_version",),
+            next_step="Run again after the soak. To end it now, and give up the rollback, run `gcloud container "
+            f"clusters complete-control-plane-upgrade {spec.ref.name} --location {spec.ref.location} "
+            f"--project {spec.ref.project}`.",
+            rerun_helps=True,
+        )
+    )

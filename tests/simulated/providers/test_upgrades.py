@@ -1,0 +1,278 @@
+"""`upgrade_nodes`, and several minor versions in one run. Judged by the requests and by the nodes in the cloud."""
+
+import json
+import random
+
+import pytest
+
+from campaign.schedules import Step
+from steady_gke.automation.gate import refused_risks
+from support.driving import BASE
+from support.fake_user import Inputs
+from support.operating import Operator
+
+DEFAULT_GATE = refused_risks((), allow_disruptive=False)
+ROLLS = ("rolls-nodes", "evicts", "upgrade")
+WORK = {"name": "work", "autoscaling": False, "node_count": 3}
+HELD = {"name": "held", "auto_upgrade": False, "version": "1.31"}
+V32, V33, V34 = "1.32.9-gke.1200", "1.33.8-gke.1300", "1.34.4-gke.1200"
+
+
+def at(version, *pools, **more):
+    return {"kubernetes_version": version, "upgrade_nodes": True, "node_pools": [*pools] or [WORK], **more}
+
+
+def minor(version):
+    return int(version.split(".")[1])
+
+
+class Upgrader(Operator):
+    def __init__(self, folder):
+        super().__init__(folder)
+        self.illegal = []
+        """The writes that GKE has refused for what they ask, and not for another operation."""
+        self.kill_after = None
+
+    def _send(self, service, method, url, body, params, headers):
+        response = super()._send(service, method, url, body, params, headers)
+        if method != "GET" and "INVALID_ARGUMENT" in response.text:
+            self.illegal.append(response.text)
+        if self.kill_after and len(self.sim.writes()) >= self.kill_after:
+            self.kill()
+        return response
+
+    def upgrades(self):
+        """The accepted upgrades, in order, each as its target and the minor version."""
+        found = []
+        for each in self.sim.writes():
+            body = each.body or {}
+            if version := body.get("nodeVersion") or body.get("update", {}).get("desiredMasterVersion"):
+                found.append((each.path.rpartition("/")[2], minor(version)))
+        return found
+
+    def versions(self):
+        """For each pool, its own version and those of its nodes."""
+        self.cloud.advance()
+        (cluster,) = self.cloud._model.state.clusters.values()
+        return {name: {pool.body["version"], *map(pool.version_of, pool.nodes)} for name, pool in cluster.pools.items()}
+
+    def gke_upgrades(self, version, **how):
+        self.cloud.control("auto-upgrade", cluster="shop", version=version, pools=False, **how)
+
+
+@pytest.fixture
+def user(tmp_path):
+    with Upgrader(tmp_path) as upgrader:
+        yield upgrader
+
+
+def test_by_default_the_nodes_are_left_to_auto_upgrade(user):
+    user.does("up", kubernetes_version="1.31")
+    user.reports("up", kubernetes_version="1.33")
+    assert user.upgrades() == [("shop", 32), ("shop", 33)]
+    assert "upgrade_" not in repr([each.inputs.keys() | each.inputs.get("policy", {}) for each in user.state.values()])
+
+
+def test_three_minor_versions_are_planned_as_they_are_sent(user):
+    user.does("up", **at("1.31", upgrade_nodes=False))
+    planned = user.plan(**at("1.34"))
+    assert list(planned.items()) == [
+        ("kubernetes_version[hop to 1.32]", ("1.31.12-gke.1100", "1.32", "upgrade")),
+        ("kubernetes_version[hop to 1.33]", ("1.32", "1.33", "upgrade")),
+        ("kubernetes_version[pool default-pool, before 1.34]", ("1.31.12-gke.1100", "1.33", *ROLLS)),
+        ("kubernetes_version[pool work, before 1.34]", ("1.31.12-gke.1100", "1.33", *ROLLS)),
+        ("kubernetes_version", ("1.33", "1.34", "upgrade")),
+        ("upgrade_nodes[default-pool]", ("1.33", "1.34", *ROLLS)),
+        ("version", ("1.31.12-gke.1100", "1.34", *ROLLS)),
+    ]
+    assert "goes to 1.32, then to 1.33, then to 1.34. A minor upgrade cannot be undone" in user.text
+    assert {change.input for change in user.reports("up", **at("1.34"))} == planned.keys()
+    assert user.upgrades() == [
+        *(("shop", 32), ("shop", 33), ("default-pool", 33), ("work", 33)),
+        *(("shop", 34), ("default-pool", 34), ("work", 34)),
+    ]
+    assert user.versions() == {"default-pool": {V34}, "work": {V34}}
+    assert user.plan(**at("1.34")) == {}
+
+
+def test_each_step_has_the_whole_timeout(user):
+    limits = {"timeouts": {"update": "30m"}}
+    user.does("up", **at("1.31", **limits))
+    user.cloud.control("change-world", durations={"UPGRADE_MASTER": 1500, "UPGRADE_NODES": 1500})
+    user.does("up", **at("1.34", **limits))
+    assert user.versions()["work"] == {V34}
+
+
+class TestAfterGkeRaisedTheControlPlane:
+    @pytest.fixture(autouse=True)
+    def _raised(self, user):
+        user.does("up", **at("1.32"))
+        user.gke_upgrades(V33)
+
+    def test_unchanged_inputs_show_the_upgrade_and_make_it(self, user):
+        assert user.plan(**at("1.32")) == dict.fromkeys(("upgrade_nodes[default-pool]", "version"), (V32, V33, *ROLLS))
+        assert not user.drift()
+        user.reports("up", **at("1.32"))
+        assert user.versions() == {"default-pool": {V33}, "work": {V33}}
+
+    def test_the_gate_stops_it(self, user):
+        user.reports("up", fail_on=DEFAULT_GATE, ok=False, **at("1.32"))
+        assert not user.sim.writes(attempts=True)
+
+    def test_nothing_is_left_once_gke_has_upgraded_the_nodes_too(self, user):
+        user.cloud.control("auto-upgrade", cluster="shop", version=V33)
+        assert user.plan(**at("1.32")) == {}
+        assert user.changes(Inputs(json.dumps(at("1.32")))) == []
+
+    def test_another_change_that_rolls_the_nodes_shares_the_request(self, user):
+        user.reports("up", **at("1.32", WORK | {"machine_type": "e2-standard-4"}))
+        (write,) = (each for each in user.sim.writes() if each.path.endswith("/work"))
+        assert (write.body["nodeVersion"], write.body["machineType"]) == (V33, "e2-standard-4")
+
+
+class TestDuringASoak:
+    @pytest.fixture(autouse=True)
+    def _soaking(self, user):
+        user.does("up", **at("1.31"))
+        user.gke_upgrades(V32)
+        user.gke_upgrades(V33, soak=True)
+
+    def test_pools_stop_at_the_emulated_version_and_go_on_afterwards(self, user):
+        pools = WORK, {"name": "new", "auto_upgrade": False}
+        assert "emulates until its soak ends" in user.does("up", **at("1.33", *pools))
+        assert set().union(*user.versions().values()) == {V32}
+        user.gke_upgrades(V33)
+        user.does("up", **at("1.33", *pools))
+        assert set().union(*user.versions().values()) == {V33}
+        assert not user.illegal
+
+    def test_a_minor_upgrade_is_refused_before_any_write(self, user):
+        user.reports("up", ok=False, **at("1.34", cluster_resource_labels={"a": "b"}))
+        assert "still emulates 1.32" in user.text
+        assert not user.sim.writes(attempts=True)
+
+
+@pytest.mark.parametrize(
+    "pool", [HELD, {"name": "held", "upgrade_nodes": False}, {"name": "held", "ignore_changes": ["version"]}]
+)
+def test_a_pool_that_opts_out_stays_and_limits_the_control_plane(user, pool):
+    user.does("up", **at("1.31", WORK, pool))
+    user.reports("up", ok=False, **at("1.34", WORK, pool))
+    assert "its pool held" in user.text
+    assert not user.sim.writes(attempts=True)
+    user.does("up", **at("1.33", WORK, pool))
+    assert {name: set(map(minor, found)) for name, found in user.versions().items()} == {
+        "default-pool": {33},
+        "work": {33},
+        "held": {31},
+    }
+
+
+def test_a_pool_with_its_own_version_goes_no_further_between_hops(user):
+    user.does("up", **at("1.31", HELD))
+    user.reports("up", **at("1.34", HELD | {"version": "1.32"}))
+    assert [each for each in user.upgrades() if each[0] == "held"] == [("held", 32)]
+    assert user.sim.cluster("shop")["currentMasterVersion"] == V34
+
+
+@pytest.mark.parametrize("labels", [{}, {"steady-gke-owner": "0123456789abcdef"}])
+def test_a_pool_of_someone_else_is_never_written(user, labels):
+    user.does("up", **at("1.31"))
+    path = f"projects/{BASE['project_id']}/locations/europe-west4-a/clusters/shop/nodePools"
+    user.sim.google.call("container", "POST", path, {"nodePool": {"name": "theirs", "config": {"labels": labels}}})
+    user.wait(3600)
+    user.reports("up", ok=False, **at("1.34"))
+    assert "its pool theirs" in user.text
+    assert not user.sim.writes(attempts=True)
+    user.reports("up", **at("1.33"))
+    assert "theirs" not in dict(user.upgrades())
+
+
+def test_the_preview_refuses_a_pool_between_hops_that_another_stack_has_adopted(user):
+    user.does("up", **at("1.31"))
+    user.edits_by_hand({"config": {"labels": {"steady-gke-owner": "adopted-0123456789abcdef"}}}, "work")
+    with pytest.raises(Exception, match="carries the mark adopted-0123456789abcdef"):
+        user.plan(**at("1.34"))
+
+
+def test_a_minor_version_on_the_way_must_be_offered(user):
+    user.does("up", **at("1.31"))
+    user.cloud.control("change-world", versions=["1.35.1-gke.1000", V34, V32], default_version=V34)
+    user.reports("up", ok=False, **at("1.34"))
+    assert "only by way of 1.33" in user.text
+    assert not user.sim.writes(attempts=True)
+
+
+def test_autopilot_goes_as_far_as_its_nodes_allow(user):
+    inputs = {"module": "beta-autopilot-public-cluster", "regional": True, "zones": [], "node_pools": None}
+    user.does("up", kubernetes_version="1.31", **inputs)
+    user.reports("up", kubernetes_version="1.33", **inputs)
+    assert user.upgrades() == [("shop", 32), ("shop", 33)]
+
+
+@pytest.mark.parametrize("readiness", ["auto", "google"])
+@pytest.mark.parametrize("edited", [True, False])
+def test_a_rerun_finishes_a_pool_whose_version_misdescribes_its_nodes(user, readiness, edited):
+    user.does("up", **at("1.32", readiness=readiness))
+    inputs = at("1.33" if edited else "1.32", readiness=readiness)
+    if not edited:
+        user.gke_upgrades(V33)
+    user.cloud.add_fault("surge-stockout:pool=work")
+    user.does("up", ok=False, **inputs)
+    assert (user.pools["work"]["version"], user.versions()["work"]) == (V33, {V32, V33})
+    assert user.plan(**inputs)["version"][1:] == (V33, *ROLLS)
+    user.reports("up", **inputs)
+    assert (user.upgrades(), user.versions()["work"]) == ([("work", 33)], {V33})
+    assert user.plan(**inputs) == {}
+
+
+class TestAnyUpgrade:
+    """Each seed draws the versions, the pools and what goes wrong, and reruns until the upgrade is done."""
+
+    @pytest.mark.parametrize("seed", [*range(12), *(pytest.param(n, marks=pytest.mark.slow) for n in range(12, 200))])
+    def test_is_legal_sent_once_and_complete(self, user, seed):
+        rng = random.Random(seed)
+        first = rng.choice([31, 31, 32, 33])
+        start = min(first + rng.choice([0, 0, 1, 2]), 34)
+        target = rng.randint(max(start, first + 1), 35)
+        strategy = rng.choice([{}, {"strategy": "BLUE_GREEN", "node_pool_soak_duration": "600s"}])
+        pools = [WORK | strategy, {**WORK, "name": "other", "node_count": rng.choice([0, 2])}]
+        pools[1]["auto_upgrade"] = rng.random() < 0.5
+        fixed = {"release_channel": "RAPID", "readiness": rng.choice(["auto", "auto", "google"])}
+        user.does("up", **at(f"1.{first}", *pools, upgrade_nodes=rng.random() < 0.5, **fixed))
+        if start > first:
+            user.gke_upgrades({32: V32, 33: V33, 34: V34}[start])
+        user.cloud.log.clear()
+        known = set(user.cloud._model.state.operations)
+        for _ in range(rng.randint(1, 3)):
+            self._meets_trouble(user, rng, at(f"1.{target}", *pools, **fixed))
+        user.does("up", **at(f"1.{target}", *pools, **fixed))
+
+        plane = user.sim.cluster("shop")["currentMasterVersion"]
+        assert minor(plane) == target
+        assert set().union(*user.versions().values()) == {plane}
+        assert not user.illegal
+        operations = [each for name, each in user.cloud._model.state.operations.items() if name not in known]
+        sent = list(zip(user.upgrades(), (each for each in operations if each.type.startswith("UPGRADE")), strict=True))
+        succeeded = [upgrade for upgrade, operation in sent if not operation.error]
+        assert len(succeeded) == len(set(succeeded))
+        assert user.plan(**at(f"1.{target}", *pools, **fixed)) == {}
+
+    def _meets_trouble(self, user, rng, inputs):
+        trouble = rng.choice(["stockout", "stockout", "kill", "timeout", "drop", "fail-operation"])
+        if trouble == "stockout":
+            user.cloud.add_fault(f"surge-stockout:after={rng.randint(0, 2)},reports={rng.choice(['new', 'old'])}")
+        elif trouble == "timeout":
+            inputs = inputs | {"timeouts": {"update": f"{rng.randint(1, 6)}m"}}
+        elif trouble == "kill":
+            user.kill_after = len(user.sim.writes()) + rng.randint(1, 4)
+        else:
+            user.cloud.add_fault(
+                f"{trouble}:service=container,only=writes,nth={rng.randint(1, 4)}" + ",when=after" * (trouble == "drop")
+            )
+        outcome = user.run(Step("up", Inputs(json.dumps(inputs)), "dev"))
+        user.kill_after = None
+        user.cloud.clear_faults()
+        if outcome.verdict == "killed":
+            user.recover("dev")
+        user.wait(rng.choice([0, 0, 3600]))
