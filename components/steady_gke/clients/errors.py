@@ -22,7 +22,9 @@ _BUSY_TEXT = re.compile(
 _RATE_REASONS = {"rateLimitExceeded", "userRateLimitExceeded", "RATE_LIMIT_EXCEEDED"}
 _RATE_TEXT = re.compile(r"quota exceeded for .{0,300}per (minute|second|100 seconds)", re.IGNORECASE)
 _SHORTAGE_TEXT = re.compile(r"not have enough resources|insufficient (\w+ )?quota|is insufficient for", re.IGNORECASE)
-_TOKEN_SHAPES = re.compile(r"ya29\.[\w.~+/=-]+|eyJ[\w-]+\.[\w-]+\.[\w-]*|(?<=://)[^/\s@]+(?=@)")
+_TOKEN_SHAPES = re.compile(
+    r"ya29\.[\w.~+/=-]+|eyJ[\w-]+\.[\w-]+\.[\w-]*|(?<=://)[^/\s@]+(?=@)|(?<=[?&]password=)[^&\s]+?(?=&|:?\s|$)"
+)
 _LONGEST_MESSAGE = 4000
 _LONGEST_PAGE = 300
 

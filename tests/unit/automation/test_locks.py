@@ -10,6 +10,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from steady_gke.automation.errors import from_engine
 from steady_gke.automation.pulumi_cli import holders
 from steady_gke.automation.pulumi_cli.locks import locks_of
 from steady_gke.automation.pulumi_cli.workspace import Workspace
@@ -77,3 +78,10 @@ def test_a_container_cannot_tell_about_a_lock_that_is_older_than_itself(containe
     code = "import runpy, sys; print(runpy.run_path(sys.argv[1])['is_alive'](sys.argv[2], 99, '2020-01-01T00:00:00Z'))"
     command = [*container, sys.executable, "-c", code, holders.__file__, socket.gethostname()]
     assert subprocess.check_output(command, text=True).strip() == "None"
+
+
+@pytest.mark.parametrize("url", ["postgres://me:hunter2@db/state", "postgres://db/state?user=me&password=hunter2"])
+def test_the_error_of_a_locked_stack_names_the_holder_and_hides_the_backends_password(url):
+    said = f"error: the stack is currently locked by 1 lock(s).\n  {url}: created by ci@runner (pid 7) at noon"
+    text = str(from_engine([said]))
+    assert ("created by ci@runner (pid 7)" in text, "hunter2" in text) == (True, False)
