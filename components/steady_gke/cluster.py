@@ -153,6 +153,7 @@ class Cluster(pulumi.ComponentResource, ClusterOutputs):
                 self._body,
             ),
             self._policy,
+            following=[pool.name for pool in args.now.plan.pools.values() if pool.upgrade_to],
             has_outputs=args.has_outputs,
             written=(args.now.settings, blanks),
             former_names=[self._prefix, *(f"{each}/{each}" for each in names)],

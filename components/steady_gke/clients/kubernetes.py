@@ -128,6 +128,11 @@ class Kubernetes:
                 raise Unreachable(self.route.server, "the pages of a list go round in a circle")
             followed.add(cursor)
 
+    def text(self, path: str) -> str:
+        response = self._send("GET", path)
+        response.check()
+        return response.text
+
     def readyz(self) -> None:
         self._send("GET", "/readyz").check()
 

@@ -15,7 +15,7 @@ from steady_gke.errors import InvalidInput, Problem
 CREDENTIAL_KEYS = ("externalCredentials", "accessToken", "credentials")
 
 _DEFAULT_SCOPES = (CLOUD_SCOPE, "https://www.googleapis.com/auth/userinfo.email")
-# Service: its default base URL, and the keys that replace it. Only `sts` is unknown to pulumi-gcp.
+# Service: its default base URL, and the keys that replace it. pulumi-gcp knows all but the last two.
 _SERVICES = {
     "container": ("https://container.{}/v1beta1/", ("container",)),
     "compute": ("https://compute.{}/compute/v1/", ("compute",)),
@@ -27,6 +27,7 @@ _SERVICES = {
     "gkehub": ("https://gkehub.{}/v1/", ("gkeHub", "gkeHub2")),
     "cloudkms": ("https://cloudkms.{}/v1/", ("kms",)),
     "orgpolicy": ("https://orgpolicy.{}/v2/", ("orgPolicy",)),
+    "recommender": ("https://recommender.{}/v1/", ("recommender",)),
     "sts": ("https://sts.{}/v1/", ("sts",)),
 }
 # The fields of these differ between versions, so a custom endpoint gives the host and we keep our version.

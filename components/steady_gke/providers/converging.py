@@ -12,10 +12,11 @@ from steady_gke.reconcile.core.probe import Probe
 from steady_gke.reconcile.core.wait import Run
 from steady_gke.reconcile.gke.drift import Observation
 from steady_gke.reconcile.gke.node_upgrade import NodesOf, nodes_through
-from steady_gke.rules import Plan, Table
+from steady_gke.reconcile.preflight.run import check_planned_upgrade
+from steady_gke.rules import POOL, Plan, Table
 from steady_gke.secrecy import PROPERTY
 from steady_gke.stored import properties as p
-from steady_gke.stored.decode import policy_of
+from steady_gke.stored.decode import policy_of, ref_of
 from steady_gke.stored.digests import meaning_of
 
 C = TypeVar("C", bound=p.ConvergingProps)
@@ -113,6 +114,9 @@ class Converging(Provider[C]):
 
     def announce(self, props: C, plan: Plan) -> None:
         host, subject = host_of(props), self.subject(props)
+        if plan.changes and self.is_checked(props):
+            run, pool = self.reading(props), props["body"] if self.table is POOL else None
+            check_planned_upgrade(run, ref_of(props), policy_of(props), process().run_state, plan, pool)
         host.announce(subject, plan.changes)
         for sentence in plan.warnings:
             host.warn(f"{subject}: {sentence}")

@@ -109,6 +109,7 @@ def _intent(olds: p.PreflightProps | None, news: p.PreflightProps, this_run: Jso
         frozenset(None if name == CONTROL_PLANE else name for name in edited),
         may_appear=this_run["preview"] and this_run["has_dependencies"],
         fallbacks=this_run.get("fallbacks", {}),
+        following=this_run.get("following", ()),
         may_lag=not this_run["preview"] and this_run["has_dependencies"],
     )
 

@@ -39,6 +39,8 @@ def policy(settings: Settings, endpoint: str, *, new_accounts: Iterable[str] = (
     )
     if settings["upgrade_nodes"]:
         found["upgrade_nodes"] = True
+    if accepted := settings["accept_upgrade_risks"]:
+        found["accepted_upgrade"] = accepted
     return found
 
 
@@ -78,16 +80,19 @@ def preflight(
     former_names: Iterable[str] = (),
     unnamed: Sequence[str] = (),
     inheritance: Json | None = None,
+    following: Sequence[str] = (),
 ) -> Preflight:
     """Declares the Preflight. `bodies` are the wanted cluster, if it is this component's, the pools and fallbacks.
 
     `written` is how a Cluster's inputs were written, and `former_names` are the names that state may have for it.
     `unnamed` are the component's present and former names, if its cluster or pool may have lost its `name` by a slip.
     With `inheritance`, it decides whether a standalone pool inherits, and has the output `inherits`.
+    `following` are the pools that follow the control plane's version.
     """
 
     def digests(cluster: Json | None, pools: dict[str, Json], fallbacks: dict[str, list[Json]]) -> Json:
-        found = {pool: claim_inputs(POOL, body, *fallbacks.get(pool, ()))["digest"] for pool, body in pools.items()}
+        others = {pool: [*fallbacks.get(pool, ()), *(["following"] if pool in following else [])] for pool in pools}
+        found = {pool: claim_inputs(POOL, body, *others[pool])["digest"] for pool, body in pools.items()}
         return found if cluster is None else found | {CONTROL_PLANE: claim_inputs(CLUSTER, cluster)["digest"]}
 
     this_run: dict[str, Any] = {
@@ -98,6 +103,7 @@ def preflight(
         "preview": pulumi.runtime.is_dry_run(),
         "has_dependencies": has_outputs or bool(context.after),
         "unnamed": list(unnamed),
+        "following": list(following),
     }
     inputs = ClusterPreflightInputs(digests=bodies.apply(lambda wanted: digests(*wanted)))
     if written:

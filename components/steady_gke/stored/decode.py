@@ -37,6 +37,7 @@ def policy_of(props: Mapping[str, Any]) -> Policy:
         adopt=stored.get("adopt", False),
         recreate_failed=stored.get("recreate_failed"),
         preflight=stored.get("preflight", True),
+        accepted_upgrade=stored.get("accepted_upgrade"),
         identity_after_create=stored.get("identity_after_create", False),
         new_accounts=tuple(stored.get("new_accounts", ())),
         upgrade_nodes=stored.get("upgrade_nodes", False),

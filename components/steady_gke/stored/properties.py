@@ -30,6 +30,7 @@ class StoredPolicy(TypedDict, total=False):
     adopt: bool
     recreate_failed: bool | None
     preflight: bool
+    accepted_upgrade: str
     identity_after_create: bool
     new_accounts: list[str]
     upgrade_nodes: bool

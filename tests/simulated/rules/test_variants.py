@@ -41,6 +41,7 @@ ELSEWHERE = {
     *("adopt", "imports", "renamed_from", "deletion_protection", "ignore_changes", "overrides", "preflight"),
     *("readiness", "recreate_failed", "kubernetes_endpoint", "kubernetes_proxy_url", "workload_identity_after_create"),
     *("node_pools", "windows_node_pools", "workload_identities", "fleet_membership", "asm", "gcp_provider"),
+    "accept_upgrade_risks",
 }
 # Private nodes rule out a routes-based cluster, and Autopilot always has workload identity.
 RULED_OUT_BY_A_VARIANT = {"cluster_ipv4_cidr", "identity_namespace"}

@@ -34,6 +34,12 @@ def pattern(what: str, regex: str, example: str | None = None, fold: Callable[[s
     return Format(what, read, example)
 
 
+def _minor_version(text: str) -> str:
+    version = versions.normalize(text)
+    _require(len(versions.parse(version) or ()) == 2)
+    return version
+
+
 def utf8_bytes(most: int, *, verbatim: bool = False) -> Format:
     def read(text: str) -> str:
         _require(len(text.encode(errors="replace")) <= most)
@@ -172,6 +178,7 @@ KmsKey = Annotated[
     ),
 ]
 Version = Annotated[str, Format("latest or a version", versions.normalize, "1.33")]
+MinorVersion = Annotated[str, Format("a minor version", _minor_version, "1.33")]
 Duration = Annotated[str, Format("a duration", durations.normalize, "1h30m")]
 Seconds = Annotated[str, Format("a duration", _in_seconds, "600s")]
 Timeout = Annotated[str, Format("a duration from 1s to 720h", _timeout, "45m")]

@@ -8,6 +8,7 @@ from steady_gke.inputs.parsing.formats import (
     ClusterName,
     Email,
     Endpoint,
+    MinorVersion,
     ProjectId,
     ProxyUrl,
     Readiness,
@@ -97,6 +98,9 @@ class LifecycleArgs(TypedDict, total=False):
     is proof that it never worked."""
     preflight: Annotated[bool, Spec(True, in_module=False)]
     """Checks the inputs against the project before the first write."""
+    accept_upgrade_risks: Annotated[MinorVersion | None, Spec(in_module=False)]
+    """A minor version, such as `"1.32"`. For an upgrade up to it, [the checks](upgrades.md#checks-before-an-upgrade)
+    only warn."""
     kubernetes_endpoint: Annotated[Endpoint, Spec("auto", in_module=False)]
     """Which endpoint of the control plane steady-gke talks to. `auto` follows from the other inputs."""
     kubernetes_proxy_url: Annotated[In[ProxyUrl | None], Spec(in_module=False)]

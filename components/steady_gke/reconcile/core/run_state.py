@@ -43,6 +43,8 @@ class ClusterRunState:
     """A pool that failed while it held the lock. No other pool gets the lock after that."""
     preflighted: set[str | None] = field(default_factory=set)
     """The pools, and as None the control plane, that have passed preflight in this run."""
+    upgrades_checked: set[str | None] = field(default_factory=set)
+    """The pools by cloud name, and as None the control plane, whose upgrade this run has checked."""
     assumed_to_exist: dict[str, Callable[[Json], bool]] = field(default_factory=dict)
     """Resources assumed to exist because state lists them, by subject. Each value checks that on the live cluster."""
     wanted_pools: dict[str, WantedPool] = field(default_factory=dict)

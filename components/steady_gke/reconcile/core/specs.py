@@ -20,6 +20,8 @@ class Policy:
     adopt: bool = False
     recreate_failed: bool | None = None
     preflight: bool = True
+    accepted_upgrade: str | None = None
+    """The minor version up to which the checks before an upgrade only warn."""
     identity_after_create: bool = False
     new_accounts: tuple[str, ...] = ()
     """Service accounts that this stack creates. Google may deny that they exist for a while."""

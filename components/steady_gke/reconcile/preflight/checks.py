@@ -52,6 +52,14 @@ class Read:
     body: str = ""
     """As JSON, for a read that is a POST."""
     permission: str = field(default="", compare=False)
+    send: Callable[[], Json] | None = field(default=None, compare=False)
+    """Makes a read that is not a single request to Google."""
+
+
+class NotRead(ClientError):
+    """A read that could not be made. Its text is the reason."""
+
+    transient = False
 
 
 @dataclass
@@ -81,6 +89,8 @@ class Facts:
     def gather(self, google: Google, reads: Iterable[Read]) -> None:
         def fetch(read: Read) -> Json | ClientError | None:
             try:
+                if read.send:
+                    return read.send()
                 if read.body:
                     return google.call(read.service, "POST", read.path, json.loads(read.body))
                 return google.find(read.service, read.path, dict(read.params))
@@ -93,6 +103,8 @@ class Facts:
 
     def reason(self, error: Exception) -> str:
         """Why a read could not be used, with the permission if that is what the caller lacks."""
+        if isinstance(error, NotRead):
+            return str(error)
         if not isinstance(error, ApiError):
             return "Google did not respond" if isinstance(error, ClientError) else "the response is malformed"
         if error.service_disabled:

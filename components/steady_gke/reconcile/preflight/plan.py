@@ -55,7 +55,7 @@ def check_cluster(
     checks = [*_cluster_checks(ref, wanted, live, pending_accounts), *versions.for_cluster(ref, wanted, live)]
     if live is None:
         cluster = _with_locations(ref, wanted)
-        own = [Pool(body, cluster, _input_prefix(body)) for body in known(pools)]
+        own = [Pool(body, cluster, input_prefix(body)) for body in known(pools)]
         bootstrap = [Pool(body, cluster, f"node_pools[{body.get('name')}].") for body in known(wanted.get("nodePools"))]
         for pool in bootstrap:
             account = dig(pool.body, "config.serviceAccount")
@@ -78,7 +78,7 @@ def check_cluster(
     elif changed(wanted, live, "locations") and not dig(live, "autopilot.enabled"):
         # GKE moves every pool into the cluster's new zones.
         for body in known(live.get("nodePools")):
-            moved = Pool({**body, "locations": wanted["locations"]}, live, _input_prefix(body), live=body)
+            moved = Pool({**body, "locations": wanted["locations"]}, live, input_prefix(body), live=body)
             checks += machines.offered(ref, moved, ())
     return run(google, checks, facts)
 
@@ -103,15 +103,7 @@ def check_pool(
     """
     if has_unknown([ref.project, ref.location]) or not (known([wanted_pool]) and known([wanted_cluster or {}])):
         return Report()
-    cluster = _with_locations(ref, live_cluster)
-    if wanted_cluster:
-        policy = wanted_cluster.get("ipAllocationPolicy") or {}
-        if isinstance(policy, dict):
-            policy = {**(cluster.get("ipAllocationPolicy") or {}), **policy}
-        zones = wanted_cluster.get("locations") or cluster.get("locations")
-        cluster = {**cluster, "ipAllocationPolicy": policy, "locations": zones}
-        if (private := dig(wanted_cluster, _PRIVATE_NODES)) is not None:
-            cluster["networkConfig"] = {**(cluster.get("networkConfig") or {}), "defaultEnablePrivateNodes": private}
+    cluster = as_planned(ref, live_cluster, wanted_cluster)
     facts = facts or Facts()
     checks = []
     if live_pool is not None and "nodeCount" not in live_pool:
@@ -135,6 +127,20 @@ def check_pool(
         if index != in_use:
             checks += _spare_checks(ref, pool, Pool(body, cluster, _choice_prefix(index)), neighbours, ())
     return run(google, checks, facts)
+
+
+def as_planned(ref: ClusterRef, live_cluster: Json, wanted_cluster: Json | None) -> Json:
+    """The live cluster, with the ranges, zones and private nodes that it has after this run."""
+    cluster = _with_locations(ref, live_cluster)
+    if wanted_cluster:
+        policy = wanted_cluster.get("ipAllocationPolicy") or {}
+        if isinstance(policy, dict):
+            policy = {**(cluster.get("ipAllocationPolicy") or {}), **policy}
+        zones = wanted_cluster.get("locations") or cluster.get("locations")
+        cluster = {**cluster, "ipAllocationPolicy": policy, "locations": zones}
+        if (private := dig(wanted_cluster, _PRIVATE_NODES)) is not None:
+            cluster["networkConfig"] = {**(cluster.get("networkConfig") or {}), "defaultEnablePrivateNodes": private}
+    return cluster
 
 
 def _choice_prefix(index: int) -> str:
@@ -262,7 +268,7 @@ def _with_locations(ref: ClusterRef, cluster: Json) -> Json:
     )
 
 
-def _input_prefix(pool: Json) -> str:
+def input_prefix(pool: Json) -> str:
     windows = str(dig(pool, "config.imageType", "")).upper().startswith("WINDOWS")
     return f"{'windows_' if windows else ''}node_pools[{pool.get('name')}]."
 

@@ -1,8 +1,9 @@
 """The checks before a run's first write: taken names, adoptions that differ, and preflight."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from steady_gke import versions
 from steady_gke.clients.errors import ApiError
 from steady_gke.data import ClusterRef, Json, dig, has_unknown
 from steady_gke.errors import InvalidInput
@@ -11,7 +12,7 @@ from steady_gke.reconcile.core.run_state import RunState
 from steady_gke.reconcile.core.specs import Policy
 from steady_gke.reconcile.core.wait import LAG_SECONDS, Retry, Run
 from steady_gke.reconcile.preflight.checks import Facts, Report
-from steady_gke.rules import CLUSTER, POOL, Effect
+from steady_gke.rules import CLUSTER, POOL, Effect, Plan
 from steady_gke.rules.ignored import carrying
 from steady_gke.rules.pool.choices import matching
 
@@ -36,6 +37,9 @@ class Intent:
     """The bodies of the fallbacks, for each pool that has some."""
     replaces_cluster: bool | None = None
     """Whether this run replaces the cluster. Only the ControlPlane's `diff`, which comes later, can tell."""
+
+    following: Collection[str] = ()
+    """The pools that `upgrade_nodes` takes to the control plane's version."""
 
     def body_for(self, name: str, pool: Json, cluster: Json) -> Json:
         """The body of the choice that this live pool is like, or else of the first."""
@@ -107,22 +111,41 @@ def preflight(run: Run, intent: Intent, run_state: RunState) -> None:
     """Check what has changed. If it matters whether the cluster is replaced, that waits until the intent says so."""
     if not (intent.policy.preflight and intent.changed):
         return
-    reports = run.read(lambda: _reports_after_propagation(run, intent))
+    reports = run.read(lambda: _reports_after_propagation(run, intent, run_state))
     if reports is None:
         return
     enforce(run, *(report.at_preview() if intent.may_appear else report for report in reports))
     run_state.of(intent.ref).preflighted.update(intent.changed)
 
 
-def _reports_after_propagation(run: Run, intent: Intent) -> list[Report] | None:
-    reports = _reports(run, intent)
+def check_planned_upgrade(
+    run: Run, ref: ClusterRef, policy: Policy, run_state: RunState, plan: Plan, pool: Json | None
+) -> None:
+    """Check an upgrade in the plan of the control plane, or of this wanted pool, unless `preflight` has.
+
+    That sees only edits, so not a rerun, nor a pool that follows an upgrade by GKE.
+    """
+    path, checked = "version" if pool else "initialClusterVersion", run_state.of(ref).upgrades_checked
+    target = next((change.after for change in plan.changes if change.path == path), None)
+    is_due = versions.parse(target) and not any(change.effect.replaces for change in plan.changes)
+    if not (policy.preflight and is_due) or dig(pool, "name") in checked:
+        return
+    from steady_gke.reconcile.preflight.upgrades import Upgrade, check_upgrade, due  # only an upgrade needs them
+
+    if live := run.read(lambda: observe.cluster(run.google, ref)):
+        upgrade = due.of_pool(ref, live, pool, str(target)) if pool else Upgrade(ref, live, target)
+        enforce(run, check_upgrade(run, upgrade, policy, checked))
+
+
+def _reports_after_propagation(run: Run, intent: Intent, run_state: RunState) -> list[Report] | None:
+    reports = _reports(run, intent, run_state)
     errors = [error for report in reports or () for error in report.errors]
     if errors and all(error.path == "service_account" for error in errors) and _may_still_lag(run, intent):
         raise Retry("waiting for Google to see the node service account")
     return reports
 
 
-def _reports(run: Run, intent: Intent) -> list[Report] | None:
+def _reports(run: Run, intent: Intent, run_state: RunState) -> list[Report] | None:
     from steady_gke.reconcile.preflight.plan import check_cluster, check_pool  # only an edit needs them
 
     google, ref, wanted, accounts = run.google, intent.ref, intent.cluster, intent.policy.new_accounts
@@ -162,7 +185,16 @@ def _reports(run: Run, intent: Intent) -> list[Report] | None:
                     in_use=choices.index(used),
                 )
             )
-    return reports
+    return [*reports, _upgrade_report(run, intent, live, run_state)]
+
+
+def _upgrade_report(run: Run, intent: Intent, live: Json, run_state: RunState) -> Report:
+    from steady_gke.reconcile.preflight.upgrades import check_upgrade, due  # only an edit needs them
+
+    names = {*intent.changed, *(intent.following if None in intent.changed else ())}
+    pools = {name: body for name, body in intent.pools.items() if name in names}
+    upgrade = due.of_inputs(intent.ref, live, intent.cluster, pools, intent.following)
+    return check_upgrade(run, upgrade, intent.policy, run_state.of(intent.ref).upgrades_checked)
 
 
 def _may_be_replaced(wanted: Json, live: Json, intent: Intent) -> bool:
