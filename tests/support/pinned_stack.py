@@ -61,7 +61,7 @@ STACKS = {
     "-program": {"clusters": {}, "program": program(_PROGRAM)},
 }
 # Together, the stacks must store each of these keys with a value.
-_KEYS = ("fallbacks", "fallback", "ignoreChanges", "upgrade_nodes", "inherits", "billing_project", "displaced")
+_KEYS = ("fallbacks", "fallback", "ignoreChanges", "upgrade_nodes", "inherits", "billingProject", "displaced")
 _KUBE_DNS = "/api/v1/namespaces/kube-system/configmaps/kube-dns"
 
 

@@ -9,9 +9,11 @@ import pytest
 from pulumi.dynamic.dynamic import serialize_provider
 
 import steady_gke.cluster  # noqa: F401  It imports every component, and so defines every Child.
+from steady_gke import secrecy
 from steady_gke.providers.reference import ProviderReference
 from steady_gke.resources.context import Child
 from steady_gke.stored.kinds import KINDS, kind_of
+from steady_gke.stored.ownership import ContentRecord, ControlPlaneRecord, PreflightRecord
 from support.pinned_stack import FOLDER
 
 CLASSES = {f"pulumi-python:{cls._resource_type_name}": cls for cls in Child.__subclasses__()}
@@ -19,6 +21,11 @@ CLASSES = {f"pulumi-python:{cls._resource_type_name}": cls for cls in Child.__su
 
 def stored_provider(cls):
     return pickle.loads(base64.b64decode(serialize_provider(ProviderReference(cls.provider_class))))
+
+
+def declared(kind):
+    record = {"Preflight": PreflightRecord, "ControlPlane": ControlPlaneRecord}.get(kind.name, ContentRecord)
+    return {*get_type_hints(kind.props), *get_type_hints(record), secrecy.PROPERTY}
 
 
 def dynamic_resources(value):
@@ -46,7 +53,7 @@ def test_a_resource_and_its_provider_use_only_declared_properties(kind):
 def test_every_property_that_a_release_stored_is_still_declared():
     stored = {(kind_of(each["type"]), key) for each in RELEASED for key in each["outputs"] if key != "__provider"}
     assert len({name for name, _ in stored}) >= 18
-    assert stored <= {(kind.name, key) for kind in KINDS.values() for key in get_type_hints(kind.props)}
+    assert stored <= {(kind.name, key) for kind in KINDS.values() for key in declared(kind)}
 
 
 def test_every_provider_that_a_release_stored_loads_and_holds_nothing():
