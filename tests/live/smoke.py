@@ -1,9 +1,10 @@
-"""Creates, interrupts, resumes, updates and destroys one small cluster, wherever the environment's credentials lead.
+"""Creates, interrupts, resumes, updates, upgrades, rotates and destroys one small cluster, where the credentials lead.
 
 `make test-live` runs it. pytest does not collect it: test_smoke.py starts it, inside the sandbox only.
 """
 
 import contextlib
+import json
 import os
 import secrets
 import shlex
@@ -16,6 +17,7 @@ import time
 from pathlib import Path
 
 import yaml
+from probes import CA, POOL, Probes, first_and_last_minor, patiently
 
 from steady_gke import desired, inputs
 from steady_gke.clients.connection import connect
@@ -29,12 +31,14 @@ VARIABLES = ("LIVE_PROJECT", "LIVE_ZONE", "LIVE_NETWORK", "LIVE_SUBNET", "LIVE_P
 PASSED, FAILED, NOT_STARTED, LEFT_BEHIND = 0, 1, 2, 3
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 SECONDS_TO_STOP = 180
+VERDICTS = {True: "holds", False: "DOES NOT HOLD", None: "not tried"}
 COST = """\
 This test makes, at {host}, and then deletes:
   the zonal cluster {ref.path}
-  one e2-medium node with a 30 GB disk and an external address
+  one e2-medium node with a 30 GB disk and an external address, and a second one while that is recreated
+  two pools without nodes
   the service account {account}, with three roles in the project
-It costs GKE's fee of US$0.10 an hour, plus Compute Engine's price for that node. Expect it to take under an hour."""
+It costs GKE's fee of US$0.10 an hour, plus Compute Engine's price for that node. Expect it to take about two hours."""
 
 
 class Failed(Exception):
@@ -83,11 +87,16 @@ class Smoke:
         self.cluster = cluster
         self.plan = desired.cluster_plan(inputs.read_cluster(cluster), stack=STACK)
         self.google = connect({})
+        self.probes = Probes(self.google, self.plan.ref)
+        self.findings = []
         self.folder = None
         self.process = None
         self.may_have_written = False
 
     def prepare(self):
+        offered = patiently(lambda: self.google.get("container", f"{self.plan.ref.parent}/serverConfig"), 60)
+        self.first_minor, self.last_minor = first_and_last_minor(offered)
+        self.cluster |= {"kubernetes_version": f"1.{self.first_minor}"}
         self.folder = Path(tempfile.mkdtemp(prefix="steady-gke-live-"))
         (self.folder / "state").mkdir()
         self.own_env = {"PULUMI_BACKEND_URL": (self.folder / "state").as_uri(), "PULUMI_CONFIG_PASSPHRASE": STACK}
@@ -103,13 +112,14 @@ class Smoke:
         config = {"steady-gke:clusters": {"smoke": cluster}}
         file.write_text(yaml.safe_dump(yaml.safe_load(file.read_text()) | {"config": config}))
 
-    def start(self, *command):
+    def start(self, *command, stdout=None):
         """In a session of its own, so that a Ctrl-C reaches it only through us, and only once."""
         self.process = subprocess.Popen(
             [*command, "--stack", STACK],
             cwd=self.folder,
             env=os.environ | self.own_env,
             stdin=subprocess.DEVNULL,
+            stdout=stdout,
             start_new_session=True,
         )
         return self.process
@@ -155,12 +165,70 @@ class Smoke:
         self.expect_running(first)
 
         say("Updating")
-        self.configure(self.cluster | UPDATE)
+        self.cluster |= UPDATE
+        self.configure(self.cluster)
         expect(self.pulumi("up", "--yes", "--skip-preview"), "the update failed")
         live, pool = self.expect_running(first)
         labels = [dig(live, "resourceLabels.smoke"), dig(pool, "config.labels.smoke")]
         expect(labels == ["updated"] * 2 and "smoke-updated" in dig(pool, "config.tags", ()), "the update is not live")
 
+        self.expect_no_diff()
+
+        self.ask("A create's operation starts near createTime", self.probes.create_is_found_by_its_time)
+        self.ask("A stale fingerprint is named in the error", self.probes.stale_fingerprint_is_named)
+        self.ask("Two pools are created side by side", self.probes.pools_are_created_side_by_side)
+        self.upgrade(first)
+        self.rotate(first)
+
+    def ask(self, assumption, probe, *arguments):
+        """Records a finding and goes on, so that one paid run answers every question. None is "not tried"."""
+        say(f"Asking: {assumption}")
+        try:
+            holds, evidence = probe(*arguments)
+        except Exception as error:
+            holds, evidence = False, f"{type(error).__name__}: {error}"
+        self.findings.append((holds, f"{assumption}: {evidence}"))
+
+    def upgrade(self, first):
+        probes, minor = self.probes, self.last_minor
+        hops, groups = minor - self.first_minor, observe.instance_groups(probes.get(POOL))
+
+        def needing(least, probe):
+            return probe if hops >= least else lambda *_: (None, "the Regular channel offers too few minor versions")
+
+        self.ask("fetchClusterUpgradeInfo has the end of support", probes.upgrade_info_has_dates)
+        self.ask("Insights can be listed for the cluster's location", probes.insights_can_be_listed)
+        self.ask("The API server's /metrics can be read", probes.metrics_can_be_read)
+        self.ask("A pool newer than its control plane is refused", needing(1, probes.newer_pool_is_refused), minor)
+        self.ask("A skipped minor version is refused", needing(2, probes.skipped_minor_is_refused), minor)
+        say(f"Upgrading to 1.{minor}")
+        self.configure(self.cluster | {"kubernetes_version": f"1.{minor}", "upgrade_nodes": True})
+        expect(self.pulumi("up", "--yes", "--skip-preview"), "the upgrade failed")
+        self.expect_running(first)
+        self.ask("A pool with auto-upgrade can be upgraded by hand", needing(1, probes.pool_follows_by_hand), minor)
+        self.ask("Each node reports its pool's version", probes.nodes_report_their_version)
+        self.ask("An upgrade by hand leaves no emulated version", needing(1, probes.nothing_is_emulated))
+        self.ask("Instance groups keep their names in an upgrade", probes.instance_groups_are, groups)
+
+    def rotate(self, first):
+        probes = self.probes
+        before, nodes = probes.get(), probes.nodes()
+        self.ask("In mid-rotation, the reported address serves under the reported CA", probes.rotation_starts, before)
+        self.ask("A rotation is not completed before the pools are recreated", probes.early_completion_is_refused)
+        self.ask("An upgrade to its own version then recreates a pool", probes.own_version_recreates_nodes, nodes)
+        self.ask("A rotation changes the address and the CA, and not the id", probes.rotation_completes, before)
+        say("Following the rotation")
+        expect(self.pulumi("up", "--yes", "--skip-preview", "--refresh"), "the run after the rotation failed")
+        live, _ = self.expect_running(first)
+        printed, _ = self.start(
+            "pulumi", "stack", "output", "-j", "--show-secrets", stdout=subprocess.PIPE
+        ).communicate()
+        outputs = json.loads(printed)["clusters"]["smoke"]
+        is_current = (outputs["endpoint"], outputs["ca_certificate"]) == (live["endpoint"], dig(live, CA))
+        expect(is_current, "the outputs do not have the new address and CA")
+        self.expect_no_diff()
+
+    def expect_no_diff(self):
         say("Looking for a diff")
         expect(self.pulumi("preview", "--refresh", "--expect-no-changes"), "the unchanged stack shows a diff")
 
@@ -214,6 +282,11 @@ def reason_of(error):
     return "it was interrupted" if isinstance(error, KeyboardInterrupt) else str(error) or repr(error)
 
 
+def report(findings):
+    if findings:
+        say("\n  ".join(["What GKE answered", *(f"{VERDICTS[holds]}: {text}" for holds, text in findings)]))
+
+
 def run(smoke):
     for number in STOP_SIGNALS:
         signal.signal(number, signal.default_int_handler)
@@ -223,15 +296,19 @@ def run(smoke):
         smoke.exercise()
     except (Exception, KeyboardInterrupt) as error:
         failure = reason_of(error)
+    if wrong := sum(holds is False for holds, _ in smoke.findings):
+        failure = failure or f"{wrong} of {len(smoke.findings)} assumptions did not hold"
     try:
         if failure:
             say(f"FAILED: {failure}")
         if not smoke.destroy():
             failure = failure or "`pulumi destroy` needed a second try"
     except (Exception, KeyboardInterrupt) as error:
+        report(smoke.findings)
         say(smoke.leftovers(reason_of(error)))
         smoke.stop()
         return LEFT_BEHIND
+    report(smoke.findings)
     if smoke.folder:
         shutil.rmtree(smoke.folder, ignore_errors=True)
     say(f"FAILED: {failure}. Nothing is left." if failure else "PASSED. Nothing is left.")

@@ -56,14 +56,30 @@ def test_it_passes_against_the_sandbox(project, start, tmp_path):
     project.cloud.clear_faults()
     result = run.wait(ok=True)
     assert ("PASSED. Nothing is left." in result, "already exists" in result) == (True, False)
+    assert ("holds: A skipped minor version is refused" in result, "not tried" in result) == (True, False)
+    assert "the CA field has 2 certificates" in result
     assert sum(write.path.endswith("/clusters") for write in project.writes()) == 1
     assert (project.cloud.inventory(), stacks_kept(tmp_path)) == (before, [])
+
+
+@pytest.mark.slow
+@pytest.mark.sandbox(
+    faults=["busy-cluster", "slow-operation:method=POST,path=/clusters$,minutes=120"],
+    world={"disabled_services": ["recommender.googleapis.com"], "mid_rotation": "old"},
+)
+def test_it_goes_on_after_a_wrong_assumption_and_fails_once_nothing_is_left(project, start):
+    before = project.cloud.inventory()
+    result = start().wait()
+    assert "DOES NOT HOLD: Two pools are created side by side" in result
+    assert "not tried: Insights" in result
+    assert "FAILED: 1 of 16 assumptions did not hold. Nothing is left." in result
+    assert (result.code, project.cloud.inventory()) == (1, before)
 
 
 @pytest.mark.parametrize(
     ("variables", "words"),
     [
-        ({"LIVE_YES": ""}, "Expect it to take under an hour. == Not started: it needs a yes"),
+        ({"LIVE_YES": ""}, "Expect it to take about two hours. == Not started: it needs a yes"),
         ({"LIVE_PROJECT": "", "LIVE_SUBNET": " "}, "set LIVE_PROJECT, LIVE_SUBNET."),
         ({"LIVE_ZONE": "europe west"}, "zones"),
     ],
