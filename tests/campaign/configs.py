@@ -59,9 +59,13 @@ class Config:
     base: str
     edits: frozenset[str] = frozenset()
     recreate_failed: bool = False
+    version: str = ""
+    """If set, it is `kubernetes_version`, and the pools follow it."""
 
     def __str__(self):
-        return " + ".join([self.base, *sorted(self.edits), *["recreate_failed"] * self.recreate_failed])
+        return " + ".join(
+            [self.base, *sorted(self.edits), *["recreate_failed"] * self.recreate_failed, *filter(None, [self.version])]
+        )
 
     @property
     def name(self):
@@ -99,6 +103,8 @@ class Config:
             inputs |= EDITS[name].cluster or {}
         if "node_pools" in inputs:
             inputs["node_pools"] = list(self.pools.values())
+        if self.version:
+            inputs |= {"kubernetes_version": self.version, "upgrade_nodes": True}
         if "work" not in self.pools:
             inputs.pop("node_pools_labels", None)
         return inputs | {"deletion_protection": False, "recreate_failed": self.recreate_failed or None}
@@ -106,4 +112,5 @@ class Config:
     def unmet(self, live, *, pool=False):
         """The edits that the live cluster, or the live pool `work`, has and should not, or lacks and should."""
         telling = {name: edit for name, edit in EDITS.items() if edit.shows and (edit.pool is not None) == pool}
-        return [name for name, edit in telling.items() if bool(edit.shows(live)) != (name in self.edits)]
+        unmet = [name for name, edit in telling.items() if bool(edit.shows(live)) != (name in self.edits)]
+        return unmet + ["upgrade"] * (live["version" if pool else "currentMasterVersion"] < self.version)

@@ -1,7 +1,8 @@
 """A schedule: what a user does, and what goes wrong meanwhile. Its seed alone decides it."""
 
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from campaign.configs import BASES, Config
 
@@ -118,6 +119,18 @@ def _edited(rng, config):
     return config.toggled(rng.choice([name for name in config.possible_edits if name not in config.edits]))
 
 
+def _with_upgrade(rng, steps):
+    """Some schedules start at an old version, and go up by one to three minor versions from their second step on."""
+    if len(steps) == 1 or steps[0].config.base == "autopilot" or rng.random() >= 0.2:
+        return steps
+    # Only a pool that stays in the inputs is upgraded between hops.
+    keeps_pools = all(step.config.pools.keys() >= earlier.config.pools.keys() for earlier, step in pairwise(steps))
+    later = rng.choice(("1.32", "1.33", *["1.34"] * keeps_pools))
+    return [
+        replace(step, config=replace(step.config, version=later if at else "1.31")) for at, step in enumerate(steps)
+    ]
+
+
 def draw(seed, *, short=False):
     """`short` is for the real CLI, where each step costs seconds."""
     rng = random.Random(seed)
@@ -145,4 +158,4 @@ def draw(seed, *, short=False):
         events = tuple(each for each in troubles if isinstance(each, Event))
         fixed_token = any(event.kind == "tokens-expire" for event in events) and rng.random() < 0.7
         steps.append(Step(move, config, OURS, faults, events, fixed_token, rng.choice((0, 0, 30, 900))))
-    return Schedule(seed, tuple(steps))
+    return Schedule(seed, tuple(_with_upgrade(random.Random(f"upgrade {seed}"), steps)))

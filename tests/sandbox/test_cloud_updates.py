@@ -129,6 +129,17 @@ def test_the_control_plane_stays_within_two_minors_of_its_pools():
         caller.update(desiredMasterVersion="1.34")
 
 
+def test_an_emulated_version_holds_back_the_nodes_and_the_next_minor_upgrade():
+    caller = running(initialClusterVersion="1.32", releaseChannel={})
+    caller.cloud.control("auto-upgrade", cluster="shop", version="1.33.8-gke.1300", soak=True)
+    with pytest.raises(Refused, match="newer than emulated version"):
+        caller.do("PUT", WORK, {"nodeVersion": "1.33"})
+    with pytest.raises(Refused, match="while it emulates"):
+        caller.update(desiredMasterVersion="1.34")
+    caller.cloud.control("auto-upgrade", cluster="shop", version="1.33.8-gke.1300", pools=False)
+    assert caller.update(desiredMasterVersion="1.34")["currentMasterVersion"].startswith("1.34.")
+
+
 @pytest.mark.parametrize(
     ("request_body", "path", "value", "rolls"),
     [

@@ -65,7 +65,18 @@ class Converging(Provider[C]):
         return news["row"] in process().in_state and self.can_read(news)
 
     def nodes_of(self, run: Run, props: C) -> NodesOf:
-        return nodes_through(Probe(run, policy_of(props), cluster_state(props)))
+        """Returns a reader that gives up on a cluster at its first failure, or each pool would wait for a timeout."""
+        state = cluster_state(props)
+        read = nodes_through(Probe(run, policy_of(props), state))
+
+        def nodes_of(cluster: Json, pool: Json) -> list[Json] | None:
+            if state.nodes_unreadable or policy_of(props).readiness in ("google", "none"):
+                return None
+            nodes = read(cluster, pool)
+            state.nodes_unreadable = nodes is None
+            return nodes
+
+        return nodes_of
 
     def as_claimed(self, news: C) -> C:
         """Returns the inputs with the values that come from the claim, where a preview does not know them."""

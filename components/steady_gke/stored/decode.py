@@ -107,7 +107,8 @@ def pool_spec(
         drain_parallelism=props.get("max_drain_parallelism") or DEFAULT_DRAIN_PARALLELISM,
         choices=choices_of(props),
         fallback_after=props.get("fallback_after") or 0,
-        upgrade_nodes=bool(props.get("upgrade_to")),
+        # An adoption changes nothing but marks. The run after it shows the upgrade.
+        upgrade_nodes=bool(props.get("upgrade_to") and (olds or not policy_of(props).adopt)),
         recorded_keys=tuple(each.key for each in choices_of(olds)) if olds else (),
     )
 

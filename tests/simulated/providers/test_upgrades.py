@@ -188,11 +188,47 @@ def test_a_pool_of_someone_else_is_never_written(user, labels):
     assert "theirs" not in dict(user.upgrades())
 
 
-def test_the_preview_refuses_a_pool_between_hops_that_another_stack_has_adopted(user):
+def test_a_pool_that_another_stack_has_adopted_is_not_upgraded_between_hops(user):
     user.does("up", **at("1.31"))
     user.edits_by_hand({"config": {"labels": {"steady-gke-owner": "adopted-0123456789abcdef"}}}, "work")
-    with pytest.raises(Exception, match="carries the mark adopted-0123456789abcdef"):
+    user.reports("up", ok=False, **at("1.34"))
+    assert not user.sim.writes(attempts=True)
+
+
+def test_the_preview_refuses_another_stacks_pool_under_one_of_our_names(user):
+    user.does("up", **at("1.31"))
+    user.edits_by_hand({"config": {"labels": {"steady-gke-owner": "0123456789abcdef"}}}, "work")
+    with pytest.raises(Exception, match="carries the mark 0123456789abcdef"):
         user.plan(**at("1.34"))
+
+
+def test_an_adoption_upgrades_nothing_and_the_next_run_shows_what_is_behind(user):
+    user.does("up", **at("1.32"))
+    user.gke_upgrades(V33)
+    user.forget_state()
+    user.reports("up", **at("1.32", adopt=True))
+    assert not user.upgrades()
+    assert user.plan(**at("1.32"))["version"] == (V32, V33, *ROLLS)
+    user.reports("up", **at("1.32"))
+    assert user.versions() == {"default-pool": {V33}, "work": {V33}}
+
+
+def test_a_rotation_goes_straight_to_the_new_version(user):
+    user.does("up", **at("1.32"))
+    user.reports("up", **at("1.33", WORK | {"spot": True}))
+    assert user.upgrades() == [("shop", 33), ("default-pool", 33)]
+    assert list(user.versions().values()) == [{V33}, {V33}]
+
+
+def test_old_nodes_after_an_upgrade_that_succeeded_fail_the_run_without_a_second_request(user):
+    user.does("up", **at("1.32"))
+    user.does("up", **at("1.33"))
+    (cluster,) = user.cloud._model.state.clusters.values()
+    node = cluster.pools["work"].nodes[0]
+    node.version = V32
+    user.reports("up", ok=False, **at("1.33"))
+    assert f"node {node.name} is at {V32}" in user.text
+    assert not user.sim.writes(attempts=True)
 
 
 def test_a_minor_version_on_the_way_must_be_offered(user):
@@ -253,17 +289,25 @@ class TestAnyUpgrade:
         assert set().union(*user.versions().values()) == {plane}
         assert not user.illegal
         operations = [each for name, each in user.cloud._model.state.operations.items() if name not in known]
-        sent = list(zip(user.upgrades(), (each for each in operations if each.type.startswith("UPGRADE")), strict=True))
+        sent = list(
+            zip(
+                user.upgrades(),
+                (each for each in operations if each.type.startswith("UPGRADE") and not each.by_google),
+                strict=True,
+            )
+        )
         succeeded = [upgrade for upgrade, operation in sent if not operation.error]
         assert len(succeeded) == len(set(succeeded))
         assert user.plan(**at(f"1.{target}", *pools, **fixed)) == {}
 
     def _meets_trouble(self, user, rng, inputs):
-        trouble = rng.choice(["stockout", "stockout", "kill", "timeout", "drop", "fail-operation"])
+        trouble = rng.choice(["stockout", "stockout", "kill", "timeout", "drop", "fail-operation", "busy"])
         if trouble == "stockout":
             user.cloud.add_fault(f"surge-stockout:after={rng.randint(0, 2)},reports={rng.choice(['new', 'old'])}")
         elif trouble == "timeout":
             inputs = inputs | {"timeouts": {"update": f"{rng.randint(1, 6)}m"}}
+        elif trouble == "busy":
+            user.cloud.control("start-operation", cluster="shop", type="UPGRADE_MASTER", minutes=15)
         elif trouble == "kill":
             user.kill_after = len(user.sim.writes()) + rng.randint(1, 4)
         else:

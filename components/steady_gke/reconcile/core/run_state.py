@@ -59,6 +59,8 @@ class ClusterRunState:
     """Where this run moves the cluster, and GKE with it every pool."""
     planned: tuple[Change, ...] = ()
     """The changes that this run makes to the cluster. A pool's preview needs the defaults among them."""
+    nodes_unreadable: bool = False
+    """A diff has failed to list its nodes."""
     upgradable: tuple[UpgradablePool, ...] = ()
     between_hops: list[tuple[str, Json]] = field(default_factory=list)
     """The cloud pools that this run upgrades between hops, each with the cloud name of the pool that it seems to be."""

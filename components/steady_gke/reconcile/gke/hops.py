@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from steady_gke import versions
-from steady_gke.data import BOOTSTRAP_LABEL, Json, dig
+from steady_gke.data import Json, dig
 from steady_gke.errors import Diagnosis, Failure, Kind
 from steady_gke.reconcile.core import marks
 from steady_gke.reconcile.core.specs import ClusterSpec, UpgradablePool
@@ -60,7 +60,8 @@ def _hops(spec: ClusterSpec, live: Json, upgrade: Change, nodes_of: NodesOf, his
     pools = {pool["name"]: pool for pool in listed if pool.get("name") and pool.get("status") != "STOPPING"}
     at = {}
     for name, pool in pools.items():
-        left = node_upgrade.unfinished(pool, nodes_of(live, pool), history).changes if is_minor else ()
+        is_read = is_minor and (len(hops) > 1 or _owner(spec, live, pool))
+        left = node_upgrade.unfinished(pool, nodes_of(live, pool), history).changes if is_read else ()
         at[name] = left[0].before if left else pool.get("version")
     for hop in hops:
         for name, pool in pools.items():
@@ -104,9 +105,12 @@ def _owner(spec: ClusterSpec, live: Json, pool: Json) -> UpgradablePool | None:
     if not marks.owns_cluster(spec.mark, live):
         return None
     if bootstrap_pool([pool]):
-        is_ours = marks.owns(spec.mark, marks.node_labels(pool)[BOOTSTRAP_LABEL])
-        return _BOOTSTRAP if is_ours and spec.policy.upgrade_nodes else None
-    for each in spec.upgradable if marks.of_pool(pool) else ():
+        return _BOOTSTRAP if spec.policy.upgrade_nodes else None
+    label = marks.of_pool(pool)
+    # The pools' own marks are not known yet. An adopted pool in a cluster that we created may be another stack's.
+    if not label or (marks.is_adopted(label) and not marks.is_adopted(marks.of_cluster(live))):
+        return None
+    for each in spec.upgradable:
         if pool_ownership.proven(pool_ownership.named_for([pool], each.name, each.cloud_name), each.cloud_name):
             return each
     return None

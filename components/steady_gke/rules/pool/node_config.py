@@ -117,7 +117,7 @@ NODES = Update(
             "version",
             chosen(
                 "",
-                ("version", "kubernetes_version", *AUTO_UPGRADE),
+                ("version", "kubernetes_version", "upgrade_nodes", *AUTO_UPGRADE),
                 same=lambda floor, current: versions.meets(current, floor),
             ),
         ),
