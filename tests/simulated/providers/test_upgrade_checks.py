@@ -2,7 +2,10 @@
 
 import pytest
 
+from steady_gke import inputs
 from steady_gke.clients.kubernetes import route_to
+from steady_gke.errors import InvalidInput
+from support.driving import BASE
 from support.fake_user import User
 
 FLOWS = {"api": "flowcontrol.apiserver.k8s.io/v1beta3/flowschemas", "removed_in": "1.32", "user_agent": "helm/3.9"}
@@ -214,6 +217,12 @@ def test_a_closed_endpoint_is_reported_and_stops_nothing(user, readiness, reason
     user.cloud.add_fault("unreachable-endpoint")
     _, _, said = user.goes_to("1.32").partition("Could not check the admission webhooks: ")
     assert reason in said[:80]
+
+
+@pytest.mark.parametrize("given", ["latest", "1.32.4", 1.3, True])
+def test_the_override_takes_only_a_minor_version(given):
+    with pytest.raises(InvalidInput, match="accept_upgrade_risks"):
+        inputs.read_cluster(BASE | {"accept_upgrade_risks": given})
 
 
 def test_nothing_is_read_unless_a_version_rises(user):

@@ -35,8 +35,7 @@ def counts(insight=(), api=(), live=(), days_later=1, **content):
     ("case", "expected"),
     [
         ({}, (1, 0)),
-        ({"live": {"currentMasterVersion": "1.33.1-gke.1", "currentEmulatedVersion": "1.32"}}, (1, 0)),
-        ({"live": {"currentMasterVersion": "1.33.1-gke.1"}}, (0, 0)),
+        ({"live": {"currentMasterVersion": "1.33.1-gke.1", "currentEmulatedVersion": "1.32"}}, (0, 0)),
         ({"targetClusters": [{"clusterId": "an-earlier-one"}]}, (0, 0)),
         ({"insight": {"lastRefreshTime": CALLED}, "days_later": 9}, (0, 1)),
         ({"insight": {"lastRefreshTime": "2027-01-20T08:00:00Z"}, "days_later": -100}, (0, 1)),

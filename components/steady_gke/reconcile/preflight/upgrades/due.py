@@ -19,12 +19,13 @@ def of_inputs(
     cluster = carrying(CLUSTER.rules, cluster, live) if cluster and known([cluster]) else None
     floor = dig(cluster, "initialClusterVersion")
     control_plane = None if versions.meets(live.get("currentMasterVersion"), floor) else floor
+    for_nodes = control_plane or live.get("currentEmulatedVersion") or live.get("currentMasterVersion")
     planned, edited, behind = as_planned(ref, live, cluster), [], []
     for name, body in pools.items():
         if known([body]) and (found := observe.pool_named(live.get("nodePools", []), body["name"])):
             pool = Pool(carrying(POOL.rules, body, found, live), planned, input_prefix(body) if cluster else "", found)
             edited.append(pool)
-            target = (control_plane or Upgrade(ref, live).served) if name in following else pool.body.get("version")
+            target = for_nodes if name in following else pool.body.get("version")
             if not versions.meets(found.get("version"), target):
                 behind.append((pool, str(target)))
     return Upgrade(ref, live, control_plane, behind, edited)

@@ -109,7 +109,7 @@ def _doubt_about(upgrade: Upgrade, insight: Json, api: Json, begun: bool) -> str
     """Why even a recent call to this API is no reason to stop, or nothing."""
     if (state := dig(insight, "stateInfo.state")) != "ACTIVE":
         return f"The insight's state is {state}."
-    is_next = len(versions.hops(upgrade.served, str(api["stopServingVersion"]))) == 1
+    is_next = len(versions.hops(upgrade.live.get("currentMasterVersion"), str(api["stopServingVersion"]))) == 1
     return "An upgrade of the control plane is already under way." if begun and is_next else ""
 
 

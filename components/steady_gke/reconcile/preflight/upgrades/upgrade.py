@@ -29,12 +29,7 @@ class Upgrade:
 
     def removes_apis_of(self, release: object) -> bool:
         """Whether the control plane reaches or passes this minor version."""
-        return reaches(self.served, self.control_plane, release)
-
-    @property
-    def served(self) -> object:
-        """The version whose APIs the control plane serves now."""
-        return self.live.get("currentEmulatedVersion") or self.live.get("currentMasterVersion")
+        return reaches(self.live.get("currentMasterVersion"), self.control_plane, release)
 
     @property
     def changes_apis(self) -> bool:

@@ -55,7 +55,7 @@ def _set_error_status(targets: list[Cluster | Pool], operation: Operation) -> No
 
 def _leave_half_upgraded(pool: Pool, operation: Operation) -> None:
     """Gives some nodes the new version. At least one that lacks it stays as it is."""
-    target: str = operation.changes.get("version", pool.body["version"])
+    target = str(operation.changes.get("version", pool.body["version"]))
     versions = [pool.version_of(node) for node in pool.nodes]
     behind = [index for index, version in enumerate(versions) if version != target]
     for index in behind[:-1][: operation.rolled_before_failure]:
