@@ -4,6 +4,8 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
+from contextlib import suppress
+from contextvars import ContextVar, copy_context
 from functools import partial
 from typing import TypeVar
 
@@ -24,6 +26,8 @@ Clients = Callable[[Resource], Google]
 
 _READ_SECONDS = 30
 _THREADS = 8
+# Where a read under a TimeLimit notes why it tries again.
+_retried: ContextVar[list[str]] = ContextVar("retried")
 
 
 class ReadOnlyHost:
@@ -45,7 +49,7 @@ class ReadOnlyHost:
         raise AssertionError("a read-only command was about to write")
 
     def progress(self, text: str) -> None:
-        pass
+        _retried.get([]).append(text.rpartition(", ")[0])  # Without the run's own clock.
 
     def warn(self, text: str) -> None:
         self.warnings.append(text)
@@ -77,7 +81,7 @@ def in_background(function: Callable[[], T]) -> Future[T]:
         except BaseException as error:
             future.set_exception(error)
 
-    threading.Thread(target=run, daemon=True).start()
+    threading.Thread(target=copy_context().run, args=(run,), daemon=True).start()
     return future
 
 
@@ -91,17 +95,21 @@ def map_concurrently(function: Callable[[T], U], items: Iterable[T], threads: in
 
 
 class TimeLimit:
-    """Gives each read so many seconds. Once one has taken longer, no other starts: it would hang as well."""
+    """Gives each read so many seconds. Once one has taken longer, the later ones fail at once, and as it did."""
 
     def __init__(self, seconds: float | None) -> None:
         self._seconds = seconds
-        self._exceeded = False
+        self._exceeded = ""
 
     def read(self, function: Callable[[], T]) -> T:
-        if self._exceeded:
-            raise Failure(Diagnosis(Kind.NOT_READY, "it was not read, because an earlier read took too long"))
-        try:
-            return in_background(function).result(self._seconds)
-        except TimeoutError:
-            self._exceeded = True
-            raise Failure(Diagnosis(Kind.NOT_READY, f"it could not be read in {self._seconds:g}s")) from None
+        retried: list[str] = []
+
+        def run() -> T:
+            _retried.set(retried)
+            return function()
+
+        if not self._exceeded:
+            with suppress(TimeoutError):
+                return in_background(run).result(self._seconds)
+            self._exceeded = f"reading stopped after {self._seconds:g}s: {retried[-1] if retried else 'no response'}"
+        raise Failure(Diagnosis(Kind.NOT_READY, self._exceeded))

@@ -35,21 +35,26 @@ def command(
 
     With --all, it prints one table of every stack's clusters, and exits with 1 if any could not be read.
     """
-    from steady_gke.automation import Stack, status_all
-    from steady_gke.cli import status_table, status_text
+    from steady_gke.automation import Overview, Stack, status_all
 
     with reporting(as_json):
         _check_options(stack, every)
-        if every:
-            overview = status_all(folder or ".", concurrency=concurrency, timeout=timeout)
-        else:
-            status = Stack.in_folder(folder, stack).status()
-    found = overview if every else status
+        found = (
+            status_all(folder or ".", concurrency=concurrency, timeout=timeout)
+            if every
+            else Stack.in_folder(folder, stack).status()
+        )
     if as_json:
         print_json(found)
+    elif isinstance(found, Overview):
+        from steady_gke.cli import status_table
+
+        click.echo("\n".join(status_table.lines(found)))
     else:
-        click.echo("\n".join(status_table.lines(overview) if every else status_text.lines(status)))
-    if every and not overview.complete:
+        from steady_gke.cli import status_text
+
+        click.echo("\n".join(status_text.lines(found)))
+    if isinstance(found, Overview) and not found.complete:
         sys.exit(Exit.FAILED)
     sys.exit(Exit.FOUND if check and not found.ready else Exit.OK)
 

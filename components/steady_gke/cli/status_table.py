@@ -21,11 +21,12 @@ _FIELD_ONLY_NOTE = f"{_FIELD_ONLY} The nodes were not read. This is the pool's o
 def lines(overview: Overview) -> Iterator[str]:
     names = (Column(title, overflow="fold") for title in ("Stack", "Cluster"))
     others = (Column(each, no_wrap=True) for each in ("Health", "Control plane", "Nodes", "Support ends", "CA expires"))
-    table, notes = Table(*names, *others, box=None, pad_edge=False), list[str]()
+    table, notes = Table(*names, *others, box=None, pad_edge=False, header_style=""), list[str]()
     for stack in overview.stacks:
         if error := overview.errors.get(stack):
             table.add_row(Text(stack), "", _health("unreadable"))
-            notes.append(f"{stack}: {' '.join((error.summary, *error.google_said, *error.evidence, error.next_step))}")
+            words = (error.summary.removeprefix("stack: "), *error.google_said, *error.evidence, error.next_step)
+            notes.append(f"{stack}: {' '.join(words)}")
             continue
         status = overview.statuses[stack]
         for cluster in status.clusters:
@@ -92,6 +93,8 @@ def _notes(status: Status) -> Iterator[str]:
             worst = next((part for part in unready if part.state == cluster.state), unready[0])
             more = f" Other parts not ready: {len(unready) - 1}." if unready[1:] else ""
             yield f"{subject}: {worst.name}: {worst.state}, {worst.detail.removesuffix('.')}.{more}"
+        advised = (p for p in cluster.parts if p.state == "ready" and (p.next_step or p.name == "credentials"))
+        yield from (f"{subject}: {part.name}: {part.detail}. {part.next_step}" for part in advised)
         yield from (f"{subject}: {each}" for each in (cluster.lifecycle.unread if cluster.lifecycle else ()))
     if status.next_step:
         yield f"{status.stack}: {status.next_step}"

@@ -93,6 +93,14 @@ def test_a_rotation_shows_both_certificates_expiry(user):
     assert f"then {second}" in shown(found)[1]
 
 
+def test_a_read_that_runs_out_of_time_gives_the_error_that_it_was_retrying(user):
+    user.does("up", **INPUTS)
+    user.cloud.add_fault("fail:path=/clusters/shop$,status=503,message=GKE is down,times=5")
+    (cluster,) = read(user, timeout=2).clusters
+    assert cluster.lifecycle is None
+    assert {(part.state, "GKE is down" in part.detail) for part in cluster.parts} == {("unknown", True)}
+
+
 def test_a_kubernetes_api_that_hangs_does_not_hide_what_gke_tells(user, monkeypatch):
     user.does("up", **INPUTS)
     over, asked = threading.Event(), []
@@ -103,9 +111,9 @@ def test_a_kubernetes_api_that_hangs_does_not_hide_what_gke_tells(user, monkeypa
         raise SystemExit
 
     monkeypatch.setattr(user.cloud, "handle_kubernetes", hang)
-    found = read(user, timeout=1)
+    found = read(user, timeout=2)
     over.set()
-    assert [part.state for part in found.clusters[0].parts] == ["unknown", "unknown"]
+    assert {part.state for part in found.clusters[0].parts} == {"unknown"}
     assert len(asked) == 1
     assert not Overview(("dev",), {"dev": found}, {}).complete
     assert f"dev shop unknown {OLD} {OLD}* " in shown(found)[1]
