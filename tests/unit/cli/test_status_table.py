@@ -6,9 +6,10 @@ import click
 import pytest
 
 from steady_gke.automation import ClusterStatus, InvalidInput, Overview, Part, Stack, Status, status_all
-from steady_gke.automation.errors import from_engine
-from steady_gke.automation.handlers.lifecycle import lifecycle_of, versions_of_pools
+from steady_gke.automation.errors import from_engine, invalid
+from steady_gke.automation.handlers.lifecycle import Lifecycle, PoolVersions, lifecycle_of, versions_of_pools
 from steady_gke.cli import status_table
+from support.manual import block
 
 LONG = "1.34.12-gke.1047000"
 CLUSTER = {"currentMasterVersion": LONG, "nodePools": [{"name": "work", "version": LONG}]}
@@ -35,6 +36,24 @@ def test_the_longest_names_fit_120_columns_and_no_text_is_lost():
     assert (rows.count("Q"), rows.count("Z"), notes.count("x"), notes.count("word")) == (40, 100, 300, 90)
     for text in (f"{LONG} (15000)", "emulates 1.33", "2001-02-03", "has passed", "[red]a", "unreadable"):
         assert text in rows
+
+
+def test_the_manuals_sample(monkeypatch):
+    monkeypatch.setattr(status_table, "has_passed", lambda _: False)
+    old, new = "1.33.8-gke.1300", "1.34.4-gke.1200"
+
+    def status(stack, nodes, part=(), version=new, emulated="", ends="2028-01-01", extended=False):
+        lifecycle = Lifecycle(version, emulated, (PoolVersions("work", old, nodes),), ends, extended, ("2056-03-02",))
+        return Status(stack, "idle", (), (ClusterStatus("shop", "p", "l", part, False, lifecycle),))
+
+    statuses = {
+        "dev": status("dev", {old: 2, new: 1}, (Part("pool work", "waiting", "it is RECONCILING"),)),
+        "prod": status("prod", None, version=old, ends="2028-07-01", extended=True),
+        "test": status("test", {old: 3}, emulated="1.33"),
+    }
+    errors = {"new": invalid("stack", "the backend has no stack new.")}
+    lines = status_table.lines(Overview(("dev", "new", "prod", "test"), statuses, errors))
+    assert click.unstyle("\n".join(lines)) + "\n" == block("upgrades.md", "Support ends")
 
 
 def test_clusters_of_one_name_are_told_apart():
