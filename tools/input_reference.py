@@ -40,7 +40,7 @@ BESIDE_THE_RULES = {
     "nothing in the cloud": "deletion_protection timeouts readiness adopt recreate_failed preflight "
     "renamed_from imports kubernetes_endpoint kubernetes_proxy_url deploy_using_private_endpoint replacement "
     "max_drain_parallelism fallback_after gcp_provider accept_upgrade_risks",
-    "rolls nodes that are behind": "upgrade_nodes",
+    "rolls nodes": "upgrade_nodes",
     "for [the one in use](fallbacks.md#edits), that of its keys": "fallbacks",
     "create only": "initial_node_count workload_identity_after_create name_suffix",
     "firewall rules": "add_cluster_firewall_rules add_master_webhook_firewall_rules add_shadow_firewall_rules "
