@@ -4,7 +4,7 @@ import importlib.util
 
 from steady_gke.sandbox.problems import SandboxError
 
-_MODULES = ("cryptography", "googleapiclient", "jwt", "pydantic", "rattler", "trustme")
+_MODULES = ("googleapiclient", "jwt", "pydantic", "rattler", "trustme")
 
 
 def require() -> None:
