@@ -12,6 +12,10 @@ VERSION, SECRET_VERSION = "1.34.2-gke.1100", "1.33.8-gke.1300"
 SMALL = {"node_pools": [{"name": "work", "max_count": 2}]}
 
 
+def replace_in(file, old, new):
+    file.write_text(file.read_text().replace(old, new))
+
+
 def test_each_stack_is_read_as_itself_and_an_unreadable_one_hides_no_other(project):
     own = {"gcp:accessToken": project.env["GOOGLE_OAUTH_ACCESS_TOKEN"]}
     project.configure({"shop": SMALL, "vault": SMALL}, BASE, own)
@@ -19,12 +23,17 @@ def test_each_stack_is_read_as_itself_and_an_unreadable_one_hides_no_other(proje
     project.up()
     # Each state says that it was last run as `dev`, whose token works, as does the one in the environment.
     split_off(project, "stranger", "shop", {"gcp:accessToken": "ya29.of-nobody"})
-    for stack, cluster in {"good": "shop", "other-key": "shop", "secret": "vault", "locked": "vault"}.items():
+    copies = {"good": "shop", "other-key": "shop", "locked-token": "shop", "secret": "vault", "locked": "vault"}
+    for stack, cluster in copies.items():
         split_off(project, stack, cluster, own)
-    for file in (state_file(project, "other-key"), state_file(project, "locked")):
-        file.write_text(file.read_text().replace(stacks.SALT, stacks.SALT.replace("Wd1z", "AAAA")))
+    write_stack_file(project, "locked-token", {"gcp:accessToken": {"secure": "v1:AAAAAAAAAAAAAAAA:AAAA"}})
+    for stack in ("other-key", "locked", "locked-token"):
+        for file in (state_file(project, stack), project.path / f"Pulumi.{stack}.yaml"):
+            replace_in(file, stacks.SALT, stacks.SALT.replace("Wd1z", "AAAA"))
+    for stack in ("other-key", "locked"):
+        replace_in(state_file(project, stack), '"credentialKey"', '"unused"')
     split_off(project, "damaged", "shop", own)
-    state_file(project, "damaged").write_text(state_file(project, "damaged").read_text().replace('"cluster":', '"x":'))
+    replace_in(state_file(project, "damaged"), '"cluster":', '"x":')
     split_off(project, "cut", "shop", own)
     state_file(project, "cut").write_text('{"version": 3, "checkp')
     write_stack_file(project, "never-made")
@@ -44,6 +53,7 @@ def test_each_stack_is_read_as_itself_and_an_unreadable_one_hides_no_other(proje
         "damaged": "state is damaged",
         "dev copy": "not a stack's name",
         "locked": "passphrase",
+        "locked-token": "passphrase",
         "never-made": "has no stack never-made",
         "stranger": "gcp:accessToken has expired or is not valid",
     }

@@ -10,6 +10,7 @@ from dataclasses import replace
 from steady_gke.automation.pulumi_cli.state import Resource, State
 from steady_gke.automation.pulumi_cli.workspace import Workspace
 from steady_gke.clients.provider_config import explicit_provider_of
+from steady_gke.clients.secrets import VARIABLES
 from steady_gke.data import SECRET_SIGNATURE, Json
 
 # The CLI spends a quarter of so short a command on collecting garbage.
@@ -19,7 +20,15 @@ _LESS_COLLECTING = {"GOGC": "400"}
 def export_for_status(workspace: Workspace) -> State:
     workspace = replace(workspace, env={**_LESS_COLLECTING, **workspace.env})
     state = needed_part(workspace.export(show_secrets=False))
-    return needed_part(workspace.export()) if has_secrets(state) else state
+    if has_secrets(state) or _may_sign_in_as_another(workspace, state):
+        return needed_part(workspace.export())
+    return state
+
+
+def _may_sign_in_as_another(workspace: Workspace, state: State) -> bool:
+    """The environment's credentials stand in for a config's that cannot be decrypted, so such a stack must fail."""
+    in_config = any("credentialKey" in state.connection_of(each) for each in state.resources if each.kind)
+    return in_config and any(map(workspace.env.get, VARIABLES))
 
 
 def needed_part(state: State) -> State:
