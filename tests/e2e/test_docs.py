@@ -12,7 +12,8 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
-from steady_gke.cli import main
+from steady_gke.automation import Lock, Status
+from steady_gke.cli import main, status_text
 from steady_gke.sandbox.cloud.world import read_world
 from steady_gke.stored.kinds import KINDS
 from support.declaring import declare
@@ -134,6 +135,12 @@ def test_the_glossarys_stored_names_exist():
     assert names <= {*KINDS, *(key for kind in KINDS.values() for key in kind.props.__annotations__)}
 
 
+def test_the_sample_of_a_lock():
+    lock = Lock("process 7 of ci@runner-1", "2026-01-02T03:04:05Z", alive=None)
+    first, *_ = status_text.lines(Status("prod", "running or killed", (lock,), ()))
+    assert f"{first}\n" == block("backends.md", "locked since")
+
+
 def validate(folder, config):
     (folder / "Pulumi.yaml").write_text("name: steady-gke\nruntime: python\n")
     (folder / "Pulumi.dev.yaml").write_text(yaml.safe_dump({"config": {"steady-gke:defaults": BASE} | config}))
@@ -221,6 +228,36 @@ def test_the_readmes_program(project):
     project.up()
     (cluster,) = yaml.safe_load(project.outputs()["kubeconfig"])["clusters"]
     assert cluster["cluster"]["server"] == f"https://{project.cloud.cluster('shop')['endpoint']}"
+
+
+@pytest.mark.slow
+def test_the_readmes_upgrade_of_a_fleet(project):
+    def configure(**inputs):
+        zonal = LEAN | {"regional": False, "zones": ["europe-west4-a"]}
+        project.configure({"canary": inputs}, defaults=zonal)
+        shutil.copy(project.path / "Pulumi.dev.yaml", project.path / "Pulumi.canary.yaml")
+        project.configure({"dev": inputs}, defaults=zonal)
+
+    configure(kubernetes_version="1.32")
+    project.cli("rollout", "--all")
+    configure(**yaml.safe_load(block("README.md", "upgrade_nodes")))
+    (project.path / "smoke-test.sh").write_text('#!/bin/sh\necho "$STEADY_GKE_STACK" >> checked\n')
+    (project.path / "smoke-test.sh").chmod(0o755)
+    result = project.run(*script(commands(swapped(block("README.md", "--soak"), "30m", "0s"))))
+    assert "hop to 1.33" in result
+    assert (project.path / "checked").read_text().split() == ["canary", "dev"]
+    assert re.findall(r"^(\w+) +\1 +ready +1\.34\S+ +1\.34\S+ \(1\)", result.stdout, re.MULTILINE) == ["canary", "dev"]
+
+
+@pytest.mark.slow
+def test_the_commands_after_a_credential_rotation(project):
+    project.configure({"shop": {}}, defaults=LEAN)
+    project.up()
+    before = project.outputs()["clusters"]["shop"]["endpoint"]
+    project.cloud.control("rotate-credentials", cluster="shop")
+    lines = commands(block("upgrades.md", "steady-gke recover"))
+    project.run(*script(lines), env={"PULUMI_SKIP_CONFIRMATIONS": "true"})
+    assert project.outputs()["clusters"]["shop"]["endpoint"] == project.cloud.cluster("shop")["endpoint"] != before
 
 
 @pytest.mark.slow
