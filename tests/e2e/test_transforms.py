@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from steady_gke.data import dig
 from support import pinned_stack
 from support.outcomes import all_writes, listed, pools, program
 from support.pinned_stack import FOLDER, restore
@@ -87,12 +88,20 @@ def keep(args):
 pulumi.runtime.register_resource_transform(keep)
 pulumi.runtime.register_invoke_transform(lambda args: None)
 guard = setting("protect", lambda args: args.name == "{account}" or None)
-Cluster("shop", BASE | {pinned_stack.SHOP}, pulumi.ResourceOptions(transforms=[guard]))
+shop = Cluster("shop", BASE | {pinned_stack.SHOP}, pulumi.ResourceOptions(transforms=[guard]))
+
+import pulumi_kubernetes as k8s
+slow = setting("custom_timeouts", lambda args: pulumi.CustomTimeouts("7m") if args.name == "{identity}" else None)
+opts = pulumi.ResourceOptions(provider=shop.kubernetes_provider, transforms=[slow])
+k8s.core.v1.ServiceAccount("{identity}", metadata={{"name": "namesake"}}, opts=opts)
 """
     project.program(program(SETTING + text))
     project.up()
-    assert all_writes(project) == []
+    assert [each for each in all_writes(project) if not each.endswith("/namesake")] == []
     assert listed(project, "ObjectClaim")[identity].get("retainOnDelete")
+    # The program's own resource has the type and the short name of a child, and is seen under that name.
+    (namesake,) = (each for each in project.state() if dig(each, "inputs.metadata.name") == "namesake")
+    assert dig(namesake, "customTimeouts.create") == 7 * 60
     confirmations = [each["inputs"] for each in listed(project, "GcpConfirmation").values()]
     assert [each["resource"]["type"].rpartition(":")[2] for each in confirmations if each["retained"]] == ["Firewall"]
     assert "protect" in project.destroy(ok=False)

@@ -42,9 +42,11 @@ class _UnderLongName:
         except DecodeError:
             # The SDK keeps the transforms of invokes in the same table.
             return short
-        if (request.type, request.name) not in self.long_names:
+        long_name = self.long_names.get((request.type, request.name))
+        # A resource of the program's own can have a child's type and name, but lacks its alias.
+        if long_name is None or all(each.spec.name != long_name for each in request.options.aliases):
             return short
-        request.name = self.long_names[request.type, request.name]
+        request.name = long_name
         response = await self.callback(request.SerializeToString())
         for option in KEEPING:
             if getattr(short.options, option) and not getattr(request.options, option):
