@@ -8,14 +8,14 @@ from steady_gke.errors import Failure
 from steady_gke.providers import rotated
 from steady_gke.providers.base import cluster_state, keys_of
 from steady_gke.providers.waiter import FollowsCluster
+from steady_gke.reconcile.core import observe
 from steady_gke.reconcile.core.conditions import existing_cluster
 from steady_gke.reconcile.core.wait import DONE, PATIENCE_SECONDS, Run, Verdict, waiting
 from steady_gke.rules.paths import put
 from steady_gke.stored import properties as p
-from steady_gke.stored.addresses import ROTATED_FIELDS, renew, renewals, with_former
+from steady_gke.stored.addresses import DNS_ENDPOINT, ROTATED_FIELDS, renew, renewals, with_former
 from steady_gke.stored.decode import ref_of
 
-_ENDPOINTS = "controlPlaneEndpointsConfig"
 # Only what changes when an address does: anything else here would show as drift.
 ADDRESS_FIELDS = (
     "endpoint",
@@ -24,9 +24,11 @@ ADDRESS_FIELDS = (
     "privateClusterConfig.masterIpv4CidrBlock",
     "privateClusterConfig.privateEndpointSubnetwork",
     "privateClusterConfig.peeringName",
-    f"{_ENDPOINTS}.dnsEndpointConfig.endpoint",
-    f"{_ENDPOINTS}.ipEndpointsConfig.privateEndpointSubnetwork",
+    DNS_ENDPOINT,
+    "controlPlaneEndpointsConfig.ipEndpointsConfig.privateEndpointSubnetwork",
 )
+# For how long the look for a rotation retries. The run does not need the answer.
+_LOOK_SECONDS = 10
 _SUBNET_FIELDS = ("name", "ipCidrRange", "secondaryIpRanges")
 
 
@@ -46,10 +48,11 @@ class AccessProvider(FollowsCluster[p.AccessProps]):
 
     def _follows_rotation(self, olds: p.AccessProps, news: p.AccessProps) -> bool:
         """Looks only for a cluster with a Kubernetes provider. An unchanged stack without one makes no request."""
-        if not cluster_state(olds).has_provider:
+        if "subnets" in news or not cluster_state(olds).has_provider:
             return False
         try:
-            renewed = renewals(olds, self.find_cluster(news))
+            run = self.reading(news).part(self.subject(news), _LOOK_SECONDS)
+            renewed = renewals(olds, run.read(lambda: observe.cluster(run.google, ref_of(news))))
         except Failure:
             return False  # A run that needs nothing else of Google still works.
         return bool(renewed) and rotated.may_follow(olds, renewed)
@@ -100,7 +103,7 @@ def pick(source: Json, paths: Iterable[str]) -> Json:
 
 
 def _has_address(live: Json) -> bool:
-    has_endpoint = live.get("endpoint") or dig(live, f"{_ENDPOINTS}.dnsEndpointConfig.endpoint")
+    has_endpoint = live.get("endpoint") or dig(live, DNS_ENDPOINT)
     return bool(has_endpoint and dig(live, "masterAuth.clusterCaCertificate"))
 
 

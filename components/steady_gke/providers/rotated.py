@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from steady_gke.clients.connection import provider_configs
+from steady_gke.data import dig
 from steady_gke.providers.host.process import ResourceHost, process
 from steady_gke.stored import addresses
 from steady_gke.stored.properties import AccessProps
@@ -27,9 +28,13 @@ def warn_of_refresh(props: AccessProps) -> None:
 
 def _at_risk(props: AccessProps, renewed: addresses.Renewals) -> str:
     stack = f"--stack={props['connection'].get('stack') or props['row'].split('::')[0].rpartition(':')[2]}"
+    ca = f"addresses.{addresses.CA}"
     # Secrets are decrypted only if state has a provider that could be replaced.
     for flags in ((stack,), (stack, "--show-secrets")):
         resources, problem = provider_configs.export(flags, Path.cwd(), os.environ)
+        # After a rename, or in another organization, the stack of that name can be another one.
+        if not problem and all(dig(each, f"outputs.{ca}") != dig(props, ca) for each in resources):
+            problem = f"`pulumi stack export {stack}` does not list it"
         if problem:
             return f"it cannot tell whether new ones would replace a Kubernetes provider. {problem.rstrip('.')}"
         exposed = addresses.replaceable(resources)

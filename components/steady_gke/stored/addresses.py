@@ -6,13 +6,13 @@ from typing import Any
 
 from steady_gke.data import Json, dig
 from steady_gke.reconcile.core import observe
-from steady_gke.stored.kinds import COMPONENT_PREFIX, kind_of
 
 KUBERNETES_PROVIDER = "pulumi:providers:kubernetes"
-_CA = "masterAuth.clusterCaCertificate"
+CA = "masterAuth.clusterCaCertificate"
+DNS_ENDPOINT = "controlPlaneEndpointsConfig.dnsEndpointConfig.endpoint"
 _PEM_IN_BASE64 = "LS0tLS1CRUdJ"
 ROTATED_FIELDS = (
-    _CA,
+    CA,
     "privateClusterConfig.privateEndpoint",
     "privateClusterConfig.publicEndpoint",
     "controlPlaneEndpointsConfig.ipEndpointsConfig.privateEndpoint",
@@ -24,21 +24,28 @@ Renewals = Mapping[str, str]
 
 def renewals(access: Mapping[str, Any], live: Json | None) -> dict[str, str]:
     """Compares the outputs of an Access with the live cluster. Another cluster of the same name renews nothing."""
-    if live is None or observe.is_successor(live, str(access.get("cluster_id")).partition("#")[2]):
-        return {}
 
     def changed(*fields: str) -> dict[str, str]:
         pairs = ((dig(access, f"addresses.{field}"), dig(live, field)) for field in fields)
         return {old: new for old, new in pairs if old and new and old != new}
 
+    gke_id = str(access.get("cluster_id")).partition("#")[2]
+    # Only a Cluster's own Access has GKE's id. The DNS endpoint is also unique to a cluster, and is never rotated.
+    if live is None or (observe.is_successor(live, gke_id) if gke_id else changed(DNS_ENDPOINT)):
+        return {}
     # `endpoint` alone changes when the public endpoint is turned on or off.
     return changed("endpoint", *ROTATED_FIELDS) if changed(*ROTATED_FIELDS) else {}
 
 
 def with_former(access: Mapping[str, Any], renewed: Renewals) -> dict[str, str]:
-    """Returns `renewed` and the earlier renewals that the Access has recorded, each with its latest successor."""
-    earlier = {old: renewed.get(new, new) for old, new in access.get("renewals") or ()}
-    return {old: new for old, new in (earlier | dict(renewed)).items() if old != new and old not in renewed.values()}
+    """Returns `renewed` and the earlier renewals that the Access has recorded, each with its latest successor.
+
+    An address can come back, so a recorded one counts only while the cluster has its successor and not itself.
+    """
+    stored = (dig(access, f"addresses.{field}") for field in ("endpoint", *ROTATED_FIELDS))
+    present = {renewed.get(each, each) for each in stored}
+    earlier = ((old, renewed.get(new, new)) for old, new in access.get("renewals") or ())
+    return {old: new for old, new in earlier if new in present and old not in present} | dict(renewed)
 
 
 def renew(value: Any, renewed: Renewals) -> Any:
@@ -62,20 +69,10 @@ def is_outdated(provider: Json, renewed: Renewals) -> bool:
     return bool(renew(kubeconfig, renewed) != kubeconfig)
 
 
-def is_for_cluster(provider: Json, access: Mapping[str, Any]) -> bool:
-    """Tells by the CA, because clusters in different networks can have the same private address."""
+def has_ca_of(provider: Json, access: Mapping[str, Any]) -> bool | None:
+    """Returns whether the kubeconfig has a present or former CA of this Access, or None if it has no CA at all."""
     kubeconfig = str(dig(provider, "inputs.kubeconfig"))
-    known = [dig(access, f"addresses.{_CA}"), *(old for old, _ in access.get("renewals") or ())]
-    has_its_ca = any(each and each.startswith(_PEM_IN_BASE64) and each in kubeconfig for each in known)
-    return has_its_ca or _PEM_IN_BASE64 not in kubeconfig
-
-
-def follows_access(provider: Json, resources: Sequence[Json]) -> bool:
-    """Returns whether state shows that the provider's kubeconfig is computed from an Access, and changes with it."""
-    derived: set[str] = set()
-    # State lists each resource after those that it depends on.
-    for each in resources:
-        is_source = kind_of(each["type"]) == "Access" or each["type"].startswith(COMPONENT_PREFIX)
-        if is_source or any(derived.intersection(on or ()) for on in (each.get("propertyDependencies") or {}).values()):
-            derived.add(each["urn"])
-    return not derived.isdisjoint(dig(provider, "propertyDependencies.kubeconfig") or ())
+    if _PEM_IN_BASE64 not in kubeconfig:
+        return None
+    known = [dig(access, f"addresses.{CA}"), *(old for old, _ in access.get("renewals") or ())]
+    return any(each and each.startswith(_PEM_IN_BASE64) and each in kubeconfig for each in known)
