@@ -101,6 +101,18 @@ def test_a_damaged_lock_is_released(project):
     assert project.stored("locks") == {}
 
 
+@pytest.mark.slow
+def test_a_folder_with_a_prefix(project, tmp_path):
+    url = f"file://{tmp_path}?prefix=team/"
+    project.pulumi("stack", "init", "dev", env={"PULUMI_BACKEND_URL": url})
+    (file := tmp_path / "team/.pulumi/locks/organization/steady-gke/dev/one.json").parent.mkdir(
+        parents=True, exist_ok=True
+    )
+    file.write_text("")
+    stack = Stack.in_folder(project.path, "dev", env=project.env | {"PULUMI_BACKEND_URL": url})
+    assert (len(stack.recover().released), file.exists()) == (1, False)
+
+
 @slow_in_a_bucket
 def test_the_layout_without_projects(project):
     if not old_cli():
@@ -114,11 +126,16 @@ def test_the_layout_without_projects(project):
 
 @pytest.mark.slow
 @in_a_bucket
-def test_a_cli_that_would_take_the_lock_is_not_asked(project, tmp_path):
+@pytest.mark.parametrize("where", ["true", "[ -f .tool-versions ]", '[ "$PINNED" ]'])
+def test_a_cli_that_would_take_the_lock_is_not_asked(project, tmp_path, where):
+    """A version manager picks the CLI by the current folder, or by a variable."""
+    (project.path / ".tool-versions").touch()
     log, wrapper = tmp_path / "log", tmp_path / "pulumi"
-    wrapper.write_text(f'#!/bin/sh\necho "$PULUMI_BACKEND_URL $2" >> {log}\nunset TZ\nexec {real_pulumi()} "$@"\n')
+    lines = (f'echo "$PULUMI_BACKEND_URL $2" >> {log}', f"{where} && unset TZ", f'exec {real_pulumi()} "$@"')
+    wrapper.write_text("\n".join(["#!/bin/sh", *lines]))
     wrapper.chmod(0o755)
-    assert stack_of(project, PATH=f"{tmp_path}{os.pathsep}{project.env['PATH']}").status().locks is None
+    path = f"{tmp_path}{os.pathsep}{project.env['PATH']}"
+    assert stack_of(project, PATH=path, PINNED="yes").status().locks is None
     assert [line.split()[1] for line in log.read_text().splitlines() if line.startswith("s3://")] == ["export"]
 
 

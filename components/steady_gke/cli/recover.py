@@ -12,6 +12,11 @@ from steady_gke.cli.common import Exit, folder_option, json_option, print_json, 
 if TYPE_CHECKING:
     from steady_gke.automation.pulumi_cli.locks import Locks
 
+_CANNOT_SEE = (
+    "steady-gke cannot see whether the run has ended, as it may be on another machine. It releases the lock either "
+    "way, so make sure yourself."
+)
+
 
 @click.command()
 @click.option("--yes", "-y", is_flag=True, help="Do not ask. Needed without a terminal.")
@@ -51,6 +56,8 @@ def _show_and_ask(stack: str, yes: bool, locks: "Locks") -> None:
         click.echo(f"The backend does not tell whether {stack} is locked.", err=True)
     for lock in locks or ():
         click.echo(f"{stack} is {lock}.", err=True)
+    if locks is None or any(lock.alive is None for lock in locks):
+        click.echo(_CANNOT_SEE, err=True)
     question = f"Releasing the lock of a run that is still at work can damage state. Recover {stack}?"
     if not yes and not click.confirm(question, err=True):
         click.echo("Nothing was changed.", err=True)

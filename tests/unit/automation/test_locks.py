@@ -7,13 +7,19 @@ import socket
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
+import psutil
 import pytest
+from click.testing import CliRunner
 
+from steady_gke.automation import Lock, Stack
 from steady_gke.automation.errors import from_engine
 from steady_gke.automation.pulumi_cli import holders
+from steady_gke.automation.pulumi_cli.lock_probe import NO_LOCK
 from steady_gke.automation.pulumi_cli.locks import locks_of
 from steady_gke.automation.pulumi_cli.workspace import Workspace
+from steady_gke.cli import recover
 
 
 @pytest.fixture
@@ -56,6 +62,63 @@ def test_another_program_with_the_same_id_does_not_hold_the_lock(is_alive):
 
 def test_a_process_on_another_machine_may_be_running(is_alive):
     assert is_alive(os.getpid(), "elsewhere") is None
+
+
+def test_a_lock_from_before_the_boot_may_be_that_of_a_machine_with_the_same_name(is_alive):
+    assert is_alive(os.getpid(), age=timedelta(days=5000)) is None
+
+
+def fails_with(error):
+    def fail(*_):
+        raise error
+
+    return fail
+
+
+def test_a_process_that_is_hidden_from_this_user_may_be_running(is_alive, monkeypatch):
+    """As with the `hidepid` option of /proc."""
+    monkeypatch.setattr(psutil.Process, "name", fails_with(psutil.NoSuchProcess(os.getpid())))
+    monkeypatch.setattr(os, "kill", fails_with(PermissionError()))
+    assert is_alive(os.getpid()) is None
+
+
+def test_another_users_pulumi_is_known_by_its_name_alone(is_alive, monkeypatch):
+    """macOS hides the arguments of other users' processes."""
+    monkeypatch.setattr(psutil.Process, "name", lambda _: "pulumi")
+    monkeypatch.setattr(psutil.Process, "cmdline", fails_with(psutil.AccessDenied()))
+    assert is_alive(os.getpid()) is True
+
+
+@pytest.mark.parametrize(
+    ("url", "command"),
+    [
+        *((f"{scheme}://state", "stack rename") for scheme in ("s3", "gs", "azblob", "postgres", "S3")),
+        ("file:///state?prefix=team/", "stack rename"),
+        *((url, "stack --stack=dev") for url in ("HTTPS://127.0.0.1", "http://127.0.0.1")),
+        *((url, "") for url in ("127.0.0.1/api", "new://state")),
+    ],
+)
+def test_only_a_backend_that_is_known_to_lock_first_is_sent_a_rename(tmp_path, url, command):
+    (tmp_path / "Pulumi.yaml").write_text("name: shop\nruntime: python\n")
+    (log := tmp_path / "log").touch()
+    record = f'case "$*" in *--stack=dev*) echo "$1 $2" > {log}; esac'
+    (tmp_path / "pulumi").write_text(f"#!/bin/sh\n{record}\necho 'error: {NO_LOCK}' >&2; exit 1\n")
+    (tmp_path / "pulumi").chmod(0o755)
+    locks_of(Workspace(tmp_path, "dev", {"PULUMI_BACKEND_URL": url, "PATH": str(tmp_path)}))
+    assert log.read_text().strip() == command
+
+
+@pytest.mark.parametrize(
+    ("locks", "warns"),
+    [(None, True), ((Lock("process 7", "noon", None),), True), ((Lock("process 7", "noon", False),), False)],
+)
+def test_recover_says_before_it_asks_that_it_cannot_see_the_run(tmp_path, monkeypatch, locks, warns):
+    (tmp_path / "Pulumi.yaml").write_text("name: shop\nruntime: python\n")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(Stack, "recover", lambda _, on_locks: on_locks(locks))
+    monkeypatch.setattr(recover, "sys", SimpleNamespace(stdin=SimpleNamespace(isatty=lambda: True), exit=sys.exit))
+    done = CliRunner().invoke(recover.command, ["--stack=dev"], input="n\n", catch_exceptions=False)
+    assert (done.exit_code, "cannot see whether" in done.stderr.partition("Recover dev?")[0]) == (1, warns)
 
 
 @pytest.fixture

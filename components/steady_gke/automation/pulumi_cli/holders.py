@@ -11,7 +11,6 @@ import psutil
 
 # A process's start is computed from the time of boot, which moves when the clock is set.
 _CLOCK_SLACK_SECONDS = 60
-_FIRST_PID_NAMESPACE = "pid:[4026531836]"
 
 
 def is_alive(hostname: str, pid: int, since: str) -> bool | None:
@@ -22,7 +21,7 @@ def is_alive(hostname: str, pid: int, since: str) -> bool | None:
     answers = {_could_hold(each, locked_at) for each in (pid, *_known_in_a_container_as(pid))}
     if True in answers:
         return True
-    return None if None in answers or _in_a_container_newer_than(locked_at) else False
+    return None if None in answers or _started_at() > locked_at else False
 
 
 def _seconds(timestamp: str) -> float:
@@ -36,14 +35,25 @@ def _could_hold(pid: int, locked_at: float) -> bool | None:
     """Returns whether the process is a running Pulumi. Process ids are reused, and a zombie keeps its id."""
     try:
         process = psutil.Process(pid)
-        names = [process.name(), *process.cmdline()[:1]]
-        if not any("pulumi" in name for name in names) or process.status() == psutil.STATUS_ZOMBIE:
+        # macOS tells the name of another user's process, but not its arguments.
+        is_pulumi = "pulumi" in process.name() or "pulumi" in "".join(process.cmdline()[:1])
+        if not is_pulumi or process.status() == psutil.STATUS_ZOMBIE:
             return False
         return True if process.create_time() <= locked_at + _CLOCK_SLACK_SECONDS else None
     except psutil.NoSuchProcess:
-        return False
+        return None if _is_hidden(pid) else False
     except psutil.AccessDenied:
         return None
+
+
+def _is_hidden(pid: int) -> bool:
+    """Returns whether another user has the process. The option `hidepid` leaves those out of /proc."""
+    try:
+        if psutil.POSIX:
+            os.kill(pid, 0)
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return False
 
 
 def _known_in_a_container_as(pid: int) -> list[int]:
@@ -56,9 +66,9 @@ def _known_in_a_container_as(pid: int) -> list[int]:
     return found
 
 
-def _in_a_container_newer_than(locked_at: float) -> bool:
-    """Returns whether the lock is older than our PID namespace, so that its holder was never one that we can see."""
+def _started_at() -> float:
+    """Returns when this machine or container started. An older lock may be that of another one with the same name."""
     try:
-        return os.readlink("/proc/self/ns/pid") != _FIRST_PID_NAMESPACE and psutil.Process(1).create_time() > locked_at
-    except (OSError, psutil.Error):
-        return False
+        return float(psutil.Process(1).create_time())
+    except psutil.Error:
+        return float(psutil.boot_time())

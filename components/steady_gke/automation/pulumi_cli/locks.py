@@ -10,6 +10,8 @@ from steady_gke.automation.pulumi_cli import holders, lock_probe
 from steady_gke.automation.pulumi_cli.project import Project, short_name
 from steady_gke.automation.pulumi_cli.workspace import Workspace
 
+# Pulumi takes any URL that is not a bucket's for Pulumi Cloud's, which would be sent the probe's rename.
+_BUCKETS = ("s3", "gs", "azblob", "postgres", "file")
 _LISTED_LOCK = re.compile(r": created by (.*)@([^@\s]*) \(pid (\d+)\) at (\S+)$", re.MULTILINE)
 _DAMAGED_LOCK = re.compile(r"unexpected end of JSON input|invalid character .* looking for")
 _CLOUD_UPDATE = re.compile(r"^ +\S+ in progress:\n\tStarted: (.+)\n\tRequested By: (.*)$", re.MULTILINE)
@@ -39,11 +41,12 @@ def locks_of(workspace: Workspace, *, ask: bool = True) -> Locks:
     if not ask and not workspace.env.get("PULUMI_BACKEND_URL"):
         return None
     url = workspace.backend_url()
-    if root := workspace.folder_of(url):
+    if (root := workspace.folder_of(url)) and "prefix=" not in url.partition("?")[2]:
         return _in_folder(workspace, root)
-    if not ask:
-        return None
-    return _in_pulumi_cloud(workspace) if url.startswith(("https://", "http://")) else _in_bucket(workspace)
+    scheme = url.partition("://")[0].lower()
+    if ask and scheme in _BUCKETS:
+        return _in_bucket(workspace)
+    return _in_pulumi_cloud(workspace) if ask and scheme in ("https", "http") else None
 
 
 def are_same(before: Locks, now: Locks) -> bool:
