@@ -214,7 +214,7 @@ class _RolloutRun:
                 status = live[stack].status()
                 if not self._stop.is_set():
                     for warning in soaks[stack].observe(time.monotonic(), status):
-                        self._emit(stack.name, Message("warning", "", warning))
+                        self._warn(stack, warning)
                     self._emit(stack.name, Progress("", soaks[stack].progress))
 
             for stack in wave:
@@ -232,7 +232,7 @@ class _RolloutRun:
     def check(self, wave: list[Stack], check: Check) -> None:
         def check_one(stack: Stack) -> None:
             self._enter(stack, "checking")
-            self._enter(stack, "done" if check.passes(stack, self._stop) else "unproven")
+            self._enter(stack, "done" if check.passes(stack, self._stop, partial(self._warn, stack)) else "unproven")
 
         self._for_each(wave, check_one)
 
@@ -266,6 +266,9 @@ class _RolloutRun:
 
     def _enter(self, stack: Stack, state: StackState) -> None:
         self._record(replace(self.outcomes[stack.name], state=state))
+
+    def _warn(self, stack: Stack, text: str) -> None:
+        self._emit(stack.name, Message("warning", "", text))
 
     def _fail(self, stack: Stack, error: StackError) -> None:
         self._halted |= self._halt_on_failure

@@ -97,6 +97,14 @@ def test_the_manuals_check_fails_for_any_context(tmp_path):
     assert passed == {"shop": False, "jobs": False, "none": True}
 
 
+def test_the_check_of_a_stack_without_clusters_warns_and_is_kept_from_the_cluster_that_it_runs_in(monkeypatch):
+    """kubectl takes an empty kubeconfig in a pod for a wish to use that pod's cluster."""
+    monkeypatch.setattr(LiveStack, "entrances", lambda _: [])
+    events, env = [], {"KUBERNETES_SERVICE_HOST": "127.0.0.1"}
+    assert roll('test -z "$KUBERNETES_SERVICE_HOST"', env=env, on_event=lambda _, event: events.append(event)).ok
+    assert any("has no cluster" in getattr(each, "text", "") for each in events)
+
+
 def test_the_kubeconfig_is_private_is_renewed_and_is_removed(world, monkeypatch):
     monkeypatch.setattr(kubeconfig, "_RENEW_SECONDS", 0)
     files = []

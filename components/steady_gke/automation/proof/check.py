@@ -55,7 +55,7 @@ class Check:
             for env in {env["PATH"]: env for env in map(Stack._environment, stacks)}.values():
                 command.refuse_unrunnable(self._action, env)
 
-    def passes(self, stack: Stack, stop: threading.Event) -> bool:
+    def passes(self, stack: Stack, stop: threading.Event, warn: Callable[[str], None]) -> bool:
         """Returns False if `stop` cut it short. Raises `CheckFailed` if it failed or ran out of time."""
         with (
             LiveStack(stack) as live,
@@ -64,6 +64,8 @@ class Check:
             kubeconfig = Kubeconfig(Path(folder).absolute(), live.entrances())
             if stop.is_set():
                 return False
+            if not kubeconfig.contexts:
+                warn("The stack has no cluster, so its check gets an empty kubeconfig.")
             deadline = time.monotonic() + self._timeout
 
             def goes_on() -> bool:
@@ -98,7 +100,11 @@ class Check:
 
 
 def _variables(stack: Stack, kubeconfig: Kubeconfig) -> dict[str, str]:
-    return stack._environment() | {
+    env = stack._environment()
+    if not kubeconfig.contexts:
+        # With an empty kubeconfig, kubectl in a pod would use that pod's cluster.
+        env.pop("KUBERNETES_SERVICE_HOST", None)
+    return env | {
         "STEADY_GKE_STACK": stack.name,
         "STEADY_GKE_CONTEXTS": " ".join(kubeconfig.contexts),
         "KUBECONFIG": str(kubeconfig.path),

@@ -13,6 +13,7 @@ from steady_gke.automation.stack import Stack
 from steady_gke.clients.google import Google
 from steady_gke.clients.kubernetes import Route, route_to
 from steady_gke.data import ClusterRef, dig
+from steady_gke.reconcile.core import marks
 from steady_gke.reconcile.core.conditions import existing_cluster
 from steady_gke.stored.decode import policy_of
 from steady_gke.stored.kinds import Role
@@ -48,12 +49,12 @@ class LiveStack:
             return error
 
     def entrances(self) -> list[Entrance]:
-        """Returns one for each cluster that the stack has, or has a pool or an object in."""
+        """Returns one for each cluster that the stack has, or has a pool or an object in. Its own come first."""
         with typed_errors():
             workspace, state = self._read_state()
             clients = workspace.clients(state)
             first: dict[ClusterRef, Resource] = {}
-            for each in sorted(state.resources, key=lambda each: each.role is not Role.CLAIM):
+            for each in sorted(state.resources, key=_own_claims_first):
                 if each.kind and each.is_present and dig(each.inputs, "policy.endpoint"):
                     first.setdefault(each.cluster, each)
             return map_concurrently(lambda each: _entrance(clients(each), each), first.values())
@@ -65,10 +66,19 @@ class LiveStack:
         return self._workspace, state
 
 
+def _own_claims_first(resource: Resource) -> tuple[bool, bool]:
+    return resource.kind != "ClusterClaim", resource.role is not Role.CLAIM
+
+
 def _entrance(google: Google, resource: Resource) -> Entrance:
     ref, policy = resource.cluster, policy_of(resource.inputs)
     run = read_only_run(google, f"Cluster {ref.name}")
-    route = route_to(run.read(lambda: existing_cluster(run, ref)), policy.endpoint, policy.proxy)
+    mark = resource.id if resource.kind == "ClusterClaim" else None
+    cluster = run.read(lambda: existing_cluster(run, ref, mark))
+    # An `up` that changes nothing does not notice that another cluster has taken the name.
+    if mark and not marks.owns_cluster(mark, cluster):
+        raise run.fail(f"Cluster {ref.name} does not carry this stack's mark. `steady-gke drift` tells more.")
+    route = route_to(cluster, policy.endpoint, policy.proxy)
     if route is None:
         raise run.fail(f"Cluster {ref.name} has no endpoint for kubernetes_endpoint: {policy.endpoint}.")
     return Entrance(ref, route, google)
