@@ -21,7 +21,7 @@ __all__ = ["connect", "connection_from_config", "full_stack_name", "provider_con
 provider_configs = ProviderConfigs()
 """For a process that serves one run. Any other passes `provider_config` to `connect`."""
 
-_clients: dict[Hashable, Google] = {}
+_clients: dict[tuple[Path, Hashable], Google] = {}
 _lock = threading.Lock()
 
 
@@ -71,9 +71,12 @@ def connect(
             provider_config = provider_configs.of(connection, project_folder, variables)
         connection, own_secret = provider_config, secret_of(connection["provider"], provider_config)
     resolved = settings.resolve(connection, variables)
-    identity = (resolved, own_secret, key, stack, project_folder, *map(variables.get, secrets.VARIABLES))
+    identity = (project_folder, (resolved, own_secret, key, stack, *map(variables.get, secrets.VARIABLES)))
     with _lock:
         if identity not in _clients:
+            # Each call on a `Stack` of Python data has a temporary project folder.
+            for gone in [each for each in _clients if not os.path.isdir(each[0])]:
+                del _clients[gone]
             frozen = dict(variables)
             sign_in = SignIn(
                 resolved,

@@ -1,6 +1,8 @@
+import gc
 import json
 import subprocess
 import sys
+import weakref
 from urllib.parse import parse_qs
 
 import google.auth
@@ -306,3 +308,13 @@ def test_the_token_command_imports_nothing_slow(monkeypatch):
     )
     credential, slow = subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()
     assert (json.loads(credential)["status"]["token"], slow) == ("mine", "[]")
+
+
+def test_the_client_of_a_project_folder_that_is_gone_is_not_kept(tmp_path):
+    (folder := tmp_path / "temporary").mkdir()
+    env = {"GOOGLE_OAUTH_ACCESS_TOKEN": "test-token"}
+    kept, dropped = connect({}, folder=tmp_path, environ=env), weakref.ref(connect({}, folder=folder, environ=env))
+    folder.rmdir()
+    connect({}, folder=tmp_path / "next", environ=env)
+    gc.collect()
+    assert (dropped(), connect({}, folder=tmp_path, environ=env)) == (None, kept)
