@@ -25,11 +25,17 @@ def entered(user, state):
     return [each.cluster.name for each in live.entrances()]
 
 
-def test_a_cluster_that_has_another_stacks_mark_is_not_checked(user):
+@pytest.mark.parametrize("adopted", [False, True])
+def test_a_cluster_that_has_another_stacks_mark_is_neither_checked_nor_ready(user, adopted):
+    if adopted:
+        user.forget_state()
+        user.does("up", node_pools=[{"name": "work"}], adopt=True)
+    assert user.status()["control plane"].state == "ready"
     assert entered(user, user._exported()) == ["shop"]
     user.edits_by_hand({"resourceLabels": {MARK_LABEL: "0123456789abcdef"}})
     with pytest.raises(StackError, match="does not carry this stack's mark"):
         entered(user, user._exported())
+    assert user.status()["control plane"].state == "failed"
 
 
 def test_the_stacks_own_cluster_comes_before_one_that_it_only_has_a_pool_in(user):

@@ -27,7 +27,9 @@ def _status(context: StatusContext, claim: Resource) -> Part:
     cluster, recorded = live.cluster, claim.id in context.cloud_objects
     if cluster is None:
         return live.absent_part(name, None, recorded=recorded, at_work=context.at_work)
-    if not policy.adopt and not live.carries(claim.id):
+    # An adopted cluster gets its mark last, from `Ready`.
+    is_marked = not policy.adopt or any(each.inputs.get("mark") == claim.id for each in context.state.of_kind("Ready"))
+    if is_marked and not live.carries(claim.id):
         next_step = "`steady-gke drift` tells more. Unless it is this stack's, `up` and `destroy` leave it alone."
         return Part(name, "failed", "it does not carry this stack's mark", next_step=next_step)
     part, first = live.reported_part(name, cluster, None), bootstrap_pool(cluster.get("nodePools", []))
