@@ -8,6 +8,7 @@ import pytest
 from steady_gke.automation import ClusterStatus, InvalidInput, Overview, Part, Stack, Status, status_all
 from steady_gke.automation.errors import from_engine, invalid
 from steady_gke.automation.handlers.lifecycle import Lifecycle, PoolVersions, lifecycle_of, versions_of_pools
+from steady_gke.automation.pulumi_cli.project import Project
 from steady_gke.cli import status_table
 from support.manual import block
 
@@ -102,3 +103,14 @@ def test_a_backend_that_hangs_is_an_error_of_its_stack(tmp_path):
     (tmp_path / "pulumi").chmod(0o755)
     found = status_all([Stack("dev", {}, backend=tmp_path, env={"PATH": str(tmp_path)})], timeout="100ms")
     assert "did not end in 0.1s" in found.errors["dev"].summary
+
+
+def test_the_settings_of_pulumi_deployments_are_no_stack(tmp_path):
+    (tmp_path / "Pulumi.yaml").write_text("name: shop\nruntime: python\n")
+    for name, text in {
+        "dev": "config: {}",
+        "dev.deploy": "\ufeffsettings:\r\n  a: b",
+        "eu.deploy": "config: {}",
+    }.items():
+        (tmp_path / f"Pulumi.{name}.yaml").write_text(text, "utf-8")
+    assert sorted(Project.find(tmp_path).stack_files()) == ["dev", "eu.deploy"]

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +21,14 @@ def short_name(stack: str) -> str:
 
 def pulumi_home(env: Mapping[str, str]) -> Path:
     return Path(env.get("PULUMI_HOME") or Path.home() / ".pulumi")
+
+
+def _has_deployment_settings(file: Path) -> bool:
+    """Pulumi Deployments keeps them in `Pulumi.<stack>.deploy.yaml`, which could also be the name of a stack's file."""
+    try:
+        return file.stem.endswith(".deploy") and bool(re.search("(?m)^settings:", file.read_text("utf-8-sig")))
+    except (OSError, ValueError):
+        return False
 
 
 @dataclass(frozen=True)
@@ -55,7 +64,7 @@ class Project:
     def stack_files(self) -> dict[str, Path]:
         folder = self.folder / str(self.settings.get("stackConfigDir") or "")
         files = sorted(file for ending in ENDINGS for file in folder.glob(f"Pulumi.*{ending}"))
-        return {file.stem.removeprefix("Pulumi."): file for file in files}
+        return {file.stem.removeprefix("Pulumi."): file for file in files if not _has_deployment_settings(file)}
 
     def stack_file(self, stack: str) -> Path:
         files, name = self.stack_files(), short_name(stack)
