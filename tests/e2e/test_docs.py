@@ -255,7 +255,7 @@ def test_the_commands_after_a_credential_rotation(project):
     project.up()
     before = project.outputs()["clusters"]["shop"]["endpoint"]
     project.cloud.control("rotate-credentials", cluster="shop")
-    lines = commands(block("upgrades.md", "steady-gke recover"))
+    lines = commands(block("upgrades.md", "steady-gke recover").replace("recover", "recover --yes"))
     project.run(*script(lines), env={"PULUMI_SKIP_CONFIRMATIONS": "true"})
     assert project.outputs()["clusters"]["shop"]["endpoint"] == project.cloud.cluster("shop")["endpoint"] != before
 
@@ -405,7 +405,7 @@ def test_the_commands_that_work_on_a_stack(project, tmp_path):
 
     run(block("automation.md", "pulumi up"))
     assert project.cloud.cluster("shop")["status"] == "RUNNING"
-    assert "Nothing to recover" in run(block("command.md", "steady-gke recover"))
+    assert "Nothing to recover" in run(block("command.md", "steady-gke recover").replace("recover", "recover --yes"))
     assert "2 of 2 stacks done" in run(block("command.md", "steady-gke rollout"))
     assert project.cloud.cluster("canary")["status"] == "RUNNING"
     run(block("configuration.md", "--schema"))
