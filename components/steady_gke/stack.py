@@ -16,6 +16,7 @@ from steady_gke.inputs.config.stack_file import check_spellings, find_project_fi
 from steady_gke.inputs.config.stack_keys import KEYS, NAMESPACE, config_in_effect, read_config
 from steady_gke.inputs.parsing.secret import except_public
 from steady_gke.providers.reference import collect_garbage_rarely
+from steady_gke.resources import sdk_waits
 from steady_gke.resources.deferred import explained, unknown
 
 if TYPE_CHECKING:
@@ -27,13 +28,15 @@ def declare(config: Mapping[str, Any], base_dir: Path, *, secret: bool = False) 
 
     With `secret`, every value in it counts as a secret.
     """
-    from steady_gke.cluster import Cluster  # only now, so that `run` has made its import faster
-
     if secret:
         config = except_public(config, None)
     with explained():
         raws = read_config(config, base_dir)
         inputs.read_clusters(raws)
+    if raws:
+        sdk_waits.start_provider_host()
+    from steady_gke.cluster import Cluster  # only now, so that the host starts meanwhile
+
     clusters = {key: Cluster(key, cast(inputs.ClusterArgs, raw)) for key, raw in raws.items()}
     outputs = {key: cluster.outputs for key, cluster in clusters.items()}
     pulumi.export("clusters", _known_or_not_at_all(outputs) if pulumi.runtime.is_dry_run() else outputs)
@@ -42,17 +45,21 @@ def declare(config: Mapping[str, Any], base_dir: Path, *, secret: bool = False) 
 
 def _known_or_not_at_all(outputs: dict[str, dict[str, pulumi.Output[Any]]]) -> pulumi.Output[Any]:
     """Returns the export as unknown if a part of it is. A preview would list all the other parts as if it changed."""
-    parts = [output for each in outputs.values() for output in each.values()]
-    # The SDK scans every Output that it tracks whenever one resolves. `is_known` now raises their errors instead.
-    if untrack := getattr(pulumi.Output, "_untrack", None):
-        for output in parts:
-            untrack(output)
+    # Plain values, because the SDK makes further Outputs for each Output that it exports.
+    values: Json = {key: {} for key in outputs}
 
-    async def is_known() -> bool:
-        return all(await asyncio.gather(*(output.is_known() for output in parts)))
+    async def fill_values() -> bool:
+        for key, each in outputs.items():
+            for name, output in each.items():
+                if not await output.is_known():
+                    return False
+                values[key][name] = output if await output.is_secret() else await output.future()
+        return True
 
-    all_known: pulumi.Output[bool] = pulumi.Output.from_input(is_known())
-    return all_known.apply(lambda known: outputs if known else unknown())
+    filled = asyncio.ensure_future(fill_values())
+    sdk_waits.wait_as_for_an_rpc(filled)
+    all_known: pulumi.Output[bool] = pulumi.Output.from_input(filled)
+    return all_known.apply(lambda known: values if known else unknown())
 
 
 def run() -> "dict[str, Cluster]":
