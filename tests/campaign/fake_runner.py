@@ -45,7 +45,7 @@ class _InTurn(contextlib.nullcontext):
 
 class _Clock:
     def __init__(self, runner):
-        self.now, self.sleep = runner.sim.clock.now, runner.tasks.sleep
+        self.now, self.sleep = runner.sim.clock.monotonic, runner.tasks.sleep
         self.cancelled = lambda: runner.tasks.cancelled
 
 
@@ -84,7 +84,7 @@ class FakeRunner(contextlib.ExitStack):
             "decode": clone,
             "random": self._rng,
             "secrets": SimpleNamespace(token_hex=lambda size: self._rng.randbytes(size).hex()),
-            "time": SimpleNamespace(monotonic=clock.now, time=clock.now, sleep=clock.sleep),
+            "time": SimpleNamespace(monotonic=clock.now, time=self.sim.clock.now, sleep=clock.sleep),
         }
         for module in [*_modules(providers), *_modules(reconcile), google, kubernetes, reading, tenacity.wait]:
             if found := {name: seams[name] for name in seams.keys() & vars(module).keys()}:

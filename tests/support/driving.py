@@ -58,14 +58,14 @@ class FakeHost:
         self.watch = lambda: None
 
     def now(self):
-        return self.clock.now()
+        return self.clock.monotonic()
 
     def sleep(self, seconds):
         self.clock.sleep(max(seconds, self.stride) if seconds else 0)
         self.watch()
 
     def cancelled(self):
-        return self.clock.now() >= self.cancel_at
+        return self.clock.monotonic() >= self.cancel_at
 
     def confirm_alive(self):
         self.writes_left -= 1

@@ -22,6 +22,10 @@ class FakeClock:
     def now(self):
         return self._now
 
+    def monotonic(self):
+        """The product's clock. As in production, it cannot be compared with Google's timestamps."""
+        return self.elapsed + 5000
+
     def sleep(self, seconds):
         self._now += max(seconds, 0)
 

@@ -56,7 +56,7 @@ def test_a_timeout_names_the_operation_and_the_rerun_attaches_to_it():
 
 def test_cancelling_ends_the_wait_at_the_next_poll():
     stack = Stack(stride=0)
-    stack.host.cancel_at = stack.sim.clock.now() + 30
+    stack.host.cancel_at = stack.host.now() + 30
     assert failure(stack.cluster).kind is Kind.INTERRUPTED
     assert stack.sim.clock.elapsed <= 31
 

@@ -15,13 +15,13 @@ class Creating:
     def __init__(self, *faults, config=N2, **world):
         self.stack = Stack(faults=faults, world=world, stride=60)
         self.stack.cluster()
-        self.started = self.stack.host.now()
+        self.started = self.stack.sim.clock.now()
         body = {"nodePool": {"name": "work", "initialNodeCount": 1, "config": config}}
         self.stack.google.call("container", "POST", f"{self.stack.plan.ref.path}/nodePools", body)
 
     def at(self, seconds):
         """The pool's status and its instances, so long after the request."""
-        self.stack.sim.clock.sleep(self.started + seconds - self.stack.host.now())
+        self.stack.sim.clock.sleep(self.started + seconds - self.stack.sim.clock.now())
         pool = self.stack.sim.pool("shop", "work")
         return pool["status"], instances.read(self.stack.google, self.stack.plan.ref, pool)
 
