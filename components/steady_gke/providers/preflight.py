@@ -110,6 +110,7 @@ def _intent(olds: p.PreflightProps | None, news: p.PreflightProps, this_run: Jso
         may_appear=this_run["preview"] and this_run["has_dependencies"],
         fallbacks=this_run.get("fallbacks", {}),
         following=this_run.get("following", ()),
+        cluster_floor=dig(this_run, "inheritance.offer.floor"),
         may_lag=not this_run["preview"] and this_run["has_dependencies"],
     )
 

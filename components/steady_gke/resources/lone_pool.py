@@ -15,7 +15,10 @@ from steady_gke.resources import properties
 from steady_gke.resources.deferred import unknown
 from steady_gke.resources.plan import Planned
 from steady_gke.rules import POOL
+from steady_gke.rules.ignored import ignored_paths
 from steady_gke.stored import properties as stored
+
+_FLOOR = "initialClusterVersion"
 
 
 @dataclass(frozen=True)
@@ -66,11 +69,15 @@ class LonePool:
             return self
 
     def offer(self, cluster: Planned | None, is_known: bool) -> Json | None:
-        """Returns what its Preflight needs to decide whether it inherits, and to check it if it does."""
+        """Returns what its Preflight needs to decide whether it inherits, and to check it.
+
+        `floor` is the Cluster's `kubernetes_version`, which the control plane reaches before the pool is written.
+        """
         if not (cluster and is_known):
             return None
         pool = self.if_valid_under(cluster)
-        return {"pools": pool.bodies[1], "fallbacks": pool.bodies[2], "policy": pool.policy(pool)}
+        floor = None if _FLOOR in ignored_paths(cluster.body) else cluster.body.get(_FLOOR)
+        return {"pools": pool.bodies[1], "fallbacks": pool.bodies[2], "policy": pool.policy(pool), "floor": floor}
 
     def chosen(self, cluster: Planned | None, is_known: bool, inherits: bool) -> "pulumi.Input[LonePool]":
         """A pool that inherits is never planned from its inputs alone. `is_known` is whether `cluster` is certain."""

@@ -40,6 +40,8 @@ class Intent:
 
     following: Collection[str] = ()
     """The pools that `upgrade_nodes` takes to the control plane's version."""
+    cluster_floor: str | None = None
+    """For a standalone pool in a Cluster of the program: that Cluster's `kubernetes_version`."""
 
     def body_for(self, name: str, pool: Json, cluster: Json) -> Json:
         """The body of the choice that this live pool is like, or else of the first."""
@@ -179,7 +181,7 @@ def _reports(run: Run, intent: Intent, run_state: RunState) -> list[Report] | No
                     pool,
                     live,
                     pending_accounts=accounts,
-                    wanted_cluster=wanted,
+                    wanted_cluster=wanted or {"initialClusterVersion": intent.cluster_floor},
                     facts=facts,
                     choices=choices,
                     in_use=choices.index(used),
