@@ -111,8 +111,10 @@ class PoolClaimProvider(Claim[p.PoolClaimProps]):
         super().on_check(olds, news, this_run)
 
     def on_create(self, props: p.PoolClaimProps) -> tuple[str, Json]:
-        # A preview takes a missing output for an unknown one, and would show the Pool as changed.
         mark, outputs = super().on_create(props)
+        if cluster_mark := props.get("cluster_mark"):
+            mark = marks.new_in(cluster_mark)
+        # A preview takes a missing output for an unknown one, and would show the Pool as changed.
         return mark, outputs | {"former_clusters": [], "followed_defaults": cluster_state(props).edited_defaults}
 
     def on_update(self, olds: p.PoolClaimProps, news: p.PoolClaimProps) -> Json:

@@ -87,9 +87,7 @@ class ControlPlaneProvider(Converging[p.ControlPlaneProps]):
 
     def plan(self, news: p.ControlPlaneProps, olds: p.ControlPlaneProps | None) -> Plan:
         run, spec = self.reading(news), self._spec(news, olds)
-        found, steps = run.read(lambda: preview.of_cluster(run.google, spec, self.nodes_of(run, news)))
-        cluster_state(news).between_hops = [(step.owner.cloud_name, step.pool) for step in steps if step.pool]
-        return found
+        return run.read(lambda: preview.of_cluster(run.google, spec, self.nodes_of(run, news)))
 
     def _spec(self, news: p.ControlPlaneProps, olds: p.ControlPlaneProps | None) -> ClusterSpec:
         spec = cluster_spec(news, self.fields_to_reset(news, olds), olds)

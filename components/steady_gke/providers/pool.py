@@ -22,10 +22,10 @@ from steady_gke.providers.pool_run import (
     refuse_destroy_under_protection,
     with_later_inputs,
 )
-from steady_gke.reconcile.core import marks, observe, ownership
+from steady_gke.reconcile.core import observe
 from steady_gke.reconcile.core.specs import PoolSpec, WantedPool
 from steady_gke.reconcile.core.wait import Run
-from steady_gke.reconcile.gke import choices, lost_settings, preview, rotation
+from steady_gke.reconcile.gke import choices, lost_settings, node_upgrade, preview, rotation
 from steady_gke.reconcile.gke.drift import Observation, existing_pools, observe_pool
 from steady_gke.reconcile.gke.earlier_size import note_size
 from steady_gke.reconcile.gke.removal import remove_pool
@@ -43,14 +43,6 @@ from steady_gke.stored.decode import (
 )
 
 _RECORDED = ("name", "version", "instanceGroupUrls", "fallback")
-
-
-def _refuse_foreign_between_hops(props: p.PoolProps) -> None:
-    """The ControlPlane comes before the pools' claims, so it knows its pools by name and cannot compare their marks."""
-    for cloud_name, pool in cluster_state(props).between_hops if process().is_preview else ():
-        label = marks.of_pool(pool)
-        if cloud_name == props["pool"]["cloud_name"] and label and not marks.owns(props["mark"], label):
-            raise ownership.name_taken(pool_subject(props), ref_of(props).pool_path(pool["name"]), label)
 
 
 class PoolProvider(Converging[p.PoolProps]):
@@ -84,7 +76,6 @@ class PoolProvider(Converging[p.PoolProps]):
                 renamed_from=news.get("renamed_from") or "",
                 choices=choices_of(news),
             )
-            _refuse_foreign_between_hops(news)
             if this_run.get("protect"):
                 state.protected_pools.add(names["name"])
             is_new = not olds and news["row"] not in process().in_state and not state.project_pending
@@ -139,6 +130,7 @@ class PoolProvider(Converging[p.PoolProps]):
         run, spec, formers = self.reading(news), self._spec(news, olds), news.get("former_clusters")
         state, nodes_of = cluster_state(news), self.nodes_of(run, news)
         plan = run.read(lambda: preview.of_pool(run.google, spec, state.new_zones, state.planned, nodes_of))
+        plan = node_upgrade.with_soak_warning(plan, spec.body, news["timeouts"]["update"])
         changes = list(plan.changes)
         for former in formers if isinstance(formers, list) else ():
             changes += run.read(partial(preview.of_former_cluster, run.google, spec, cluster_ref(former["cluster"])))

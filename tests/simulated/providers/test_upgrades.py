@@ -7,6 +7,7 @@ import pytest
 
 from campaign.schedules import Step
 from steady_gke.automation.gate import refused_risks
+from steady_gke.reconcile.core import marks
 from support.driving import BASE
 from support.fake_user import Inputs
 from support.operating import Operator
@@ -188,18 +189,31 @@ def test_a_pool_of_someone_else_is_never_written(user, labels):
     assert "theirs" not in dict(user.upgrades())
 
 
-def test_a_pool_that_another_stack_has_adopted_is_not_upgraded_between_hops(user):
+@pytest.mark.parametrize("mark", ["0123456789abcdef", "adopted-0123456789abcdef"])
+def test_another_stacks_pool_under_one_of_our_names_is_not_upgraded_between_hops(user, mark):
     user.does("up", **at("1.31"))
-    user.edits_by_hand({"config": {"labels": {"steady-gke-owner": "adopted-0123456789abcdef"}}}, "work")
+    user.edits_by_hand({"config": {"labels": {"steady-gke-owner": mark}}}, "work")
     user.reports("up", ok=False, **at("1.34"))
     assert not user.sim.writes(attempts=True)
+    assert "its pool work" in user.text
 
 
-def test_the_preview_refuses_another_stacks_pool_under_one_of_our_names(user):
+def test_a_pool_that_this_stack_has_adopted_is_upgraded_between_hops(user):
     user.does("up", **at("1.31"))
-    user.edits_by_hand({"config": {"labels": {"steady-gke-owner": "0123456789abcdef"}}}, "work")
-    with pytest.raises(Exception, match="carries the mark 0123456789abcdef"):
-        user.plan(**at("1.34"))
+    user.forget_state()
+    user.does("up", **at("1.31", adopt=True))
+    user.does("up", **at("1.34"))
+    assert user.versions()["work"] == {V34}
+
+
+def test_a_pool_with_a_mark_of_the_first_release_gets_there_in_two_runs(user, monkeypatch):
+    monkeypatch.setattr(marks, "new_in", lambda _: marks.new())
+    user.does("up", **at("1.31"))
+    user.reports("up", ok=False, **at("1.34"))
+    assert "`kubernetes_version` below 1.34" in user.text
+    user.does("up", **at("1.33"))
+    user.does("up", **at("1.34"))
+    assert user.versions()["work"] == {V34}
 
 
 def test_an_adoption_upgrades_nothing_and_the_next_run_shows_what_is_behind(user):
@@ -239,6 +253,64 @@ def test_a_minor_version_on_the_way_must_be_offered(user):
     assert not user.sim.writes(attempts=True)
 
 
+@pytest.mark.parametrize("version", ["1.43", "1.34.40"])
+@pytest.mark.parametrize("unchecked", ["switched off", "refused"])
+def test_a_mistyped_version_starts_no_hop_although_preflight_has_not_checked_it(user, version, unchecked):
+    more = {"preflight": unchecked != "switched off"}
+    user.does("up", **at("1.32", **more))
+    if unchecked == "refused":
+        user.cloud.add_fault("fail:service=container,path=serverConfig,status=403,times=0")
+    user.reports("up", ok=False, **at(version, **more))
+    assert not user.sim.writes(attempts=True)
+    assert "cannot be undone" in user.text
+
+
+@pytest.mark.parametrize("count", [0, 1])
+def test_the_plan_warns_that_local_ssds_lose_their_data(user, count):
+    pool = WORK | {"machine_type": "n2-standard-4", "local_ssd_count": count}
+    user.does("up", **at("1.32", pool))
+    user.plan(**at("1.33", pool))
+    assert ("local SSDs" in user.text) == bool(count)
+
+
+def test_a_passing_error_in_reading_the_offered_versions_stops_no_hop(user):
+    user.does("up", **at("1.32", preflight=False))
+    user.cloud.add_fault("fail:service=container,path=serverConfig,status=503,times=2")
+    user.does("up", **at("1.34", preflight=False))
+    assert user.versions()["work"] == {V34}
+
+
+def test_latest_upgrades_nothing(user):
+    user.does("up", **at("1.31"))
+    user.reports("up", **at("latest"))
+    assert not user.upgrades()
+
+
+@pytest.mark.parametrize("readiness", ["auto", "google"])
+def test_a_rerun_waits_for_a_blue_green_upgrade_that_has_outlasted_the_timeout(user, readiness):
+    inputs = at("1.32", WORK | {"strategy": "BLUE_GREEN"}, readiness=readiness)
+    user.does("up", **inputs)
+    user.gke_upgrades(V33)
+    user.plan(**inputs)
+    assert "soak of 1h is no shorter than `timeouts.update`" in user.text
+    assert "picks up the wait" in user.does("up", ok=False, **inputs)
+    # GKE may report the new version from the start.
+    user.edits_by_hand({"version": V33}, "work")
+    user.reports("up", **inputs)
+    assert not user.upgrades()
+    assert user.pools["work"]["status"] == "RUNNING"
+
+
+def test_a_failed_upgrade_of_a_pool_that_is_past_its_own_version_does_not_hold_the_control_plane(user):
+    held = {"readiness": "google", "release_channel": "RAPID"}
+    user.does("up", **at("1.31", HELD, **held))
+    user.does("up", **at("1.33", HELD, **held))
+    user.cloud.add_fault("surge-stockout:pool=held")
+    user.does("up", ok=False, **at("1.33", HELD | {"version": "1.33"}, **held))
+    user.reports("up", **at("1.34", HELD, **held))
+    assert user.versions()["held"] == {V33}
+
+
 def test_autopilot_goes_as_far_as_its_nodes_allow(user):
     inputs = {"module": "beta-autopilot-public-cluster", "regional": True, "zones": [], "node_pools": None}
     user.does("up", kubernetes_version="1.31", **inputs)
@@ -254,7 +326,7 @@ def test_a_rerun_finishes_a_pool_whose_version_misdescribes_its_nodes(user, read
     if not edited:
         user.gke_upgrades(V33)
     user.cloud.add_fault("surge-stockout:pool=work")
-    user.does("up", ok=False, **inputs)
+    assert "resumes an upgrade" in user.does("up", ok=False, **inputs)
     assert (user.pools["work"]["version"], user.versions()["work"]) == (V33, {V32, V33})
     assert user.plan(**inputs)["version"][1:] == (V33, *ROLLS)
     user.reports("up", **inputs)

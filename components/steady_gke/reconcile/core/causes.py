@@ -53,8 +53,9 @@ class Finding:
 STOCKOUT = Cause(
     "Google has no machines of this kind left in {zone}.",
     ("zones", "node_pools[].node_locations", "node_pools[].machine_type", "node_pools[].fallbacks"),
-    "Run `pulumi up` again later, or with other zones or another machine type; it clears what never worked and "
-    "recreates it. To give up instead, undo the edit that asked for these nodes and run `pulumi up`.",
+    "Run `pulumi up` again later, or with other zones or another machine type. It resumes an upgrade, and "
+    "recreates what never worked. To give up on additional nodes, undo the edit that asked for them and run "
+    "`pulumi up`. That takes no upgrade back.",
     rerun_helps=True,
     outlook=Outlook.NO_CAPACITY,
     name="stockout",

@@ -1,5 +1,6 @@
 """Ownership labels, or marks. The value is the claim's id, with a prefix if the resource was adopted."""
 
+import hashlib
 import secrets
 from collections.abc import Collection
 
@@ -11,6 +12,21 @@ _ADOPTED = "adopted-"
 
 def new() -> str:
     return secrets.token_hex(8)
+
+
+def new_in(cluster_mark: str) -> str:
+    """A mark for a pool in a cluster of the same stack. Half of it is random, and half shows whose cluster that is."""
+    return _in(cluster_mark, new())
+
+
+def was_made_in(cluster_mark: str, label: str | None) -> bool:
+    """Whether the label holds a mark from `new_in`. Those of the first release are wholly random, and never do."""
+    mark = (label or "").removeprefix(_ADOPTED)
+    return mark == _in(cluster_mark, mark)
+
+
+def _in(cluster_mark: str, mark: str) -> str:
+    return mark[:8] + hashlib.sha256(f"{cluster_mark}/{mark[:8]}".encode()).hexdigest()[:8]
 
 
 def adopted(mark: str) -> str:

@@ -62,8 +62,6 @@ class ClusterRunState:
     nodes_unreadable: bool = False
     """A diff has failed to list its nodes."""
     upgradable: tuple[UpgradablePool, ...] = ()
-    between_hops: list[tuple[str, Json]] = field(default_factory=list)
-    """The cloud pools that this run upgrades between hops, each with the cloud name of the pool that it seems to be."""
     edited_defaults: dict[str, str] = field(default_factory=dict)
     """The ControlPlane's output of that name after this run, less the edits that GKE has ignored."""
     protected_pools: set[str] = field(default_factory=set)

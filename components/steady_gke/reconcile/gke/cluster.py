@@ -209,7 +209,7 @@ class _ClusterReconciler:
 
     def _route(self, planned: Plan) -> list[hops.Step]:
         nodes_of, history = node_upgrade.nodes_through(self._probe), partial(self._operations.history, fresh=True)
-        return hops.route(self._spec, self.live, planned, nodes_of, history)
+        return hops.route(self._run.google, self._spec, self.live, planned, nodes_of, history)
 
     def _before_hop(self, call: Call, steps: list[hops.Step]) -> Verdict | None:
         """Wait for the hop before, and upgrade the pools that this one would leave behind. Each gets a full timeout."""

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from steady_gke import versions
+from steady_gke.clients.google import Google
 from steady_gke.data import Json, dig
 from steady_gke.errors import Diagnosis, Failure, Kind
 from steady_gke.reconcile.core import marks
@@ -30,10 +31,14 @@ class Step:
     owner: UpgradablePool = _BOOTSTRAP
 
 
-def route(spec: ClusterSpec, live: Json, found: Plan, nodes_of: NodesOf, history: History) -> list[Step]:
+def route(
+    google: Google, spec: ClusterSpec, live: Json, found: Plan, nodes_of: NodesOf, history: History
+) -> list[Step]:
     """The steps that are left, in order. Fails if GKE would refuse one of the hops."""
     history = cache(history)
     upgrade = next((change for change in found.changes if change.path == FLOOR), None)
+    if upgrade and len(versions.hops(upgrade.before, upgrade.after)) > 1:
+        _require_offered(google, spec, live, upgrade.after)
     steps = list(_hops(spec, live, upgrade, nodes_of, history)) if upgrade else []
     return [*steps, *_of_bootstrap_pool(spec, live, steps, nodes_of, history)]
 
@@ -47,6 +52,23 @@ def with_route(found: Plan, steps: Sequence[Step]) -> Plan:
         way = ", then to ".join(minors)
         return found.with_warning(f"The control plane goes to {way}. A minor upgrade cannot be undone.")
     return found
+
+
+def _require_offered(google: Google, spec: ClusterSpec, live: Json, floor: str) -> None:
+    """GKE would refuse a mistyped version only after the hops before it. So this holds without `preflight` too."""
+    from steady_gke.reconcile.preflight.versions import doubts_about_cluster  # only several hops need it
+
+    if doubts := doubts_about_cluster(google, spec.ref, spec.body, live):
+        raise Failure(
+            Diagnosis(
+                Kind.INVALID_INPUT,
+                f"Cluster {spec.ref.name} is not upgraded. It may not get as far as {floor}, and the minor upgrades on "
+                "the way cannot be undone.",
+                evidence=tuple(doubts),
+                inputs=("kubernetes_version",),
+                next_step="Ask for a version that is offered, or raise it by one minor version in each run.",
+            )
+        )
 
 
 def _hops(spec: ClusterSpec, live: Json, upgrade: Change, nodes_of: NodesOf, history: History) -> Iterator[Step]:
@@ -72,6 +94,8 @@ def _hops(spec: ClusterSpec, live: Json, upgrade: Change, nodes_of: NodesOf, his
                 continue
             newest = node_upgrade.emulated(live) or plane
             target = newest if not owner or versions.meets(owner.up_to, newest) else owner.up_to
+            # A pool may be past its minimum version, with an upgrade to resume.
+            target = pool.get("version", target) if versions.meets(pool.get("version"), target) else target
             if not owner or versions.is_too_old(target, hop):
                 raise _left_behind(spec, live, name, at[name], hop)
             path = f"{FLOOR}[pool {name}, before {versions.minor(hop)}]"
@@ -106,9 +130,8 @@ def _owner(spec: ClusterSpec, live: Json, pool: Json) -> UpgradablePool | None:
         return None
     if bootstrap_pool([pool]):
         return _BOOTSTRAP if spec.policy.upgrade_nodes else None
-    label = marks.of_pool(pool)
-    # The pools' own marks are not known yet. An adopted pool in a cluster that we created may be another stack's.
-    if not label or (marks.is_adopted(label) and not marks.is_adopted(marks.of_cluster(live))):
+    # The pools' claims come after the ControlPlane, so their marks are not known yet.
+    if not marks.was_made_in(spec.mark, marks.of_pool(pool)):
         return None
     for each in spec.upgradable:
         if pool_ownership.proven(pool_ownership.named_for([pool], each.name, each.cloud_name), each.cloud_name):
@@ -117,13 +140,14 @@ def _owner(spec: ClusterSpec, live: Json, pool: Json) -> UpgradablePool | None:
 
 
 def _left_behind(spec: ClusterSpec, live: Json, pool: str, version: str, hop: str) -> Failure:
+    first = f"Ask for a `kubernetes_version` below {versions.minor(hop)} for now"
     if dig(live, "autopilot.enabled"):
-        remedy = "run again once GKE has upgraded the nodes."
+        remedy = f"{first}, or run again once GKE has upgraded the nodes."
     else:
         remedy = (
-            f"upgrade the pool first. If it is this stack's, `upgrade_nodes: true` does that in the same run, unless "
-            f"the pool sets or ignores `version`. Otherwise run `gcloud container clusters upgrade {spec.ref.name} "
-            f"--node-pool {pool} --location {spec.ref.location} --project {spec.ref.project}`."
+            f"{first}, and go on once the pool has followed. `upgrade_nodes: true` takes this stack's pools along, "
+            f"unless they set or ignore `version`. For any other, run `gcloud container clusters upgrade "
+            f"{spec.ref.name} --node-pool {pool} --location {spec.ref.location} --project {spec.ref.project}`."
         )
     return Failure(
         Diagnosis(
@@ -131,7 +155,7 @@ def _left_behind(spec: ClusterSpec, live: Json, pool: str, version: str, hop: st
             f"Cluster {spec.ref.name} is not upgraded, because this run may not take its pool {pool} along. "
             f"{versions.skew_problem(versions.minor(hop), version)}",
             inputs=("kubernetes_version", "upgrade_nodes"),
-            next_step=f"Ask for a `kubernetes_version` below {versions.minor(hop)} for now, or {remedy}",
+            next_step=remedy,
         )
     )
 

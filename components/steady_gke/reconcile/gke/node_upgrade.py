@@ -6,7 +6,7 @@ GKE may report a pool's new version as soon as an upgrade starts, and keeps it a
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from steady_gke import versions
+from steady_gke import durations, versions
 from steady_gke.data import UNKNOWN, Json, dig
 from steady_gke.reconcile.core.causes import Cause
 from steady_gke.reconcile.core.operations import errors_of, pool_of
@@ -23,6 +23,7 @@ NodesOf = Callable[[Json, Json], list[Json] | None]
 """From a cluster and one of its pools to that pool's nodes. None if they cannot be read."""
 
 _NODES_LISTED = 20
+_DEFAULT_SOAK = "3600s"
 _LEFT_BEHIND = Cause(
     "GKE reports that the pool's upgrade has succeeded, but has not recreated these nodes.",
     ("upgrade_nodes",),
@@ -68,6 +69,18 @@ def after_upgrade(cluster: Json, planned: Sequence[Change]) -> Json:
     floor = next((change.after for change in planned if change.path == "initialClusterVersion"), None)
     is_ahead = floor == UNKNOWN or not versions.meets(cluster.get("currentMasterVersion"), floor)
     return cluster | {"currentMasterVersion": floor} if is_ahead else cluster
+
+
+def with_soak_warning(found: Plan, wanted: Json, timeout: float) -> Plan:
+    """A pool's plan, with a warning if it has a blue-green upgrade that cannot end within the timeout."""
+    soak = durations.parse(dig(wanted, "upgradeSettings.blueGreenSettings.nodePoolSoakDuration") or _DEFAULT_SOAK) or 0
+    is_upgraded = any(change.path == "version" for change in found.changes)
+    if not is_upgraded or dig(wanted, "upgradeSettings.strategy") != "BLUE_GREEN" or soak < timeout:
+        return found
+    return found.with_warning(
+        f"Its blue-green soak of {durations.span(soak)} is no shorter than `timeouts.update`, which is "
+        f"{durations.span(timeout)}. Raise that, or the run fails while the upgrade goes on, and needs a rerun."
+    )
 
 
 def version_of(node: Json) -> str:

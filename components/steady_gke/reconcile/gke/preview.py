@@ -76,11 +76,11 @@ def _refuse_impossible_changes(spec: ClusterSpec, found: Plan) -> None:
         )
 
 
-def of_cluster(google: Google, spec: ClusterSpec, nodes_of: NodesOf) -> tuple[Plan, list[hops.Step]]:
-    """The plan, and the steps of the upgrade in it. Fails if GKE would refuse one of the changes."""
+def of_cluster(google: Google, spec: ClusterSpec, nodes_of: NodesOf) -> Plan:
+    """The plan, with each step of an upgrade. Fails if GKE would refuse one of the changes."""
     live = observe.cluster(google, spec.ref, spec.mark)
     if live is None:
-        return Plan(tuple(plan.replacing_edits(spec, None))), []
+        return Plan(tuple(plan.replacing_edits(spec, None)))
     found = plan.of_cluster(spec, live)
     removal = bootstrap_removal(live) if spec.remove_bootstrap_pool and spec.recorded is not None else ()
     steps = []
@@ -89,13 +89,13 @@ def of_cluster(google: Google, spec: ClusterSpec, nodes_of: NodesOf) -> tuple[Pl
     else:
         _refuse_impossible_changes(spec, found)
         if not any(change.effect.replaces for change in found.changes):
-            steps = hops.route(spec, live, found, nodes_of, partial(list_operations, google, spec.ref))
-    return hops.with_route(replace(found, changes=(*found.changes, *removal)), steps), steps
+            steps = hops.route(google, spec, live, found, nodes_of, partial(list_operations, google, spec.ref))
+    return hops.with_route(replace(found, changes=(*found.changes, *removal)), steps)
 
 
 def bootstrap_pool_lags(google: Google, spec: ClusterSpec, nodes_of: NodesOf) -> bool:
     live = observe.cluster(google, spec.ref, spec.mark)
-    return bool(live and hops.route(spec, live, Plan(), nodes_of, partial(list_operations, google, spec.ref)))
+    return bool(live and hops.route(google, spec, live, Plan(), nodes_of, partial(list_operations, google, spec.ref)))
 
 
 def pool_lags(google: Google, spec: PoolSpec, planned: Sequence[Change], nodes_of: NodesOf) -> tuple[bool, Plan]:
@@ -112,7 +112,8 @@ def pool_lags(google: Google, spec: PoolSpec, planned: Sequence[Change], nodes_o
         if target == UNKNOWN or not versions.meets(pool.get("version"), target):
             return True
         nodes = nodes_of(cluster, pool)
-        is_unconfirmed = pool.get("version") != spec.recorded.get("version") and not all(map(is_ready, nodes or ()))
+        is_at_work = pool.get("status") == "RECONCILING" or not all(map(is_ready, nodes or ()))
+        is_unconfirmed = pool.get("version") != spec.recorded.get("version") and is_at_work
         return is_unconfirmed or bool(node_upgrade.unfinished(pool, nodes, live.history).changes)
 
     held = f"It stays at {target}, which the control plane emulates until its soak ends. The next run then upgrades it."

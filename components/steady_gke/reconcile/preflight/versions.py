@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Iterator
 
 from steady_gke import versions
+from steady_gke.clients.errors import ClientError
+from steady_gke.clients.google import Google
 from steady_gke.data import UNKNOWN, ClusterRef, Json, dig, has_unknown
-from steady_gke.reconcile.preflight.checks import Check, Facts, Finding, Level, Read
+from steady_gke.reconcile.preflight.checks import Check, Facts, Finding, Level, Read, findings, gather
 from steady_gke.reconcile.preflight.demand import Pool
 
 _FLOOR = "initialClusterVersion"
@@ -30,6 +32,16 @@ def for_cluster(ref: ClusterRef, wanted: Json, live: Json | None) -> Iterator[Ch
                 return
 
     yield Check(_SUBJECT, key, [read], judge)
+
+
+def doubts_about_cluster(google: Google, ref: ClusterRef, wanted: Json, live: Json) -> list[str]:
+    """Whatever `for_cluster` finds, also if that is only a warning or a read that is refused."""
+    checks, facts = list(for_cluster(ref, wanted, live)), Facts()
+    gather(google, checks, facts)
+    for response in facts.responses.values():
+        if isinstance(response, ClientError) and response.transient:
+            raise response
+    return [each.message for each in findings(checks, facts)]
 
 
 def for_pool(ref: ClusterRef, pool: Pool, wanted_cluster: Json, live_cluster: Json | None) -> Iterator[Check]:

@@ -11,6 +11,8 @@ from steady_gke.rules.pool.cluster_defaults import PRIVATE_NODES
 _NETWORK_TIER = "networkTierConfig.networkTier"
 # Google's table of changes gives the pool's own strategy only for these.
 _BY_OWN_STRATEGY = ("version", "config.imageType", "config.storagePools", "locations")
+# Those that outlive a Pod, unlike ephemeral storage.
+_LOCAL_SSDS = ("config.localSsdCount", "config.localNvmeSsdBlockConfig")
 
 
 def of_cluster(changes: Sequence[Change], cluster: Json) -> Iterator[str]:
@@ -53,6 +55,8 @@ def of_pool(changes: Sequence[Change], wanted: Json, pool: Json, cluster: Json) 
     ]
     if surging and (dig(wanted, "upgradeSettings.strategy") or dig(pool, "upgradeSettings.strategy")) == "BLUE_GREEN":
         yield f"GKE may apply {surging[0]} with a surge upgrade, although the pool's strategy is BLUE_GREEN."
+    if "version" in changed and any(dig(pool, path) for path in _LOCAL_SSDS):
+        yield "An upgrade recreates its nodes, so the data on their local SSDs is lost."
     machine, disk = provisioning.machine_type(pool), provisioning.disk_type(pool)
     if hardware.cannot_boot(machine, disk) and changed.isdisjoint(("config.machineType", "config.diskType")):
         default = hardware.boot_disks(machine)[0]
