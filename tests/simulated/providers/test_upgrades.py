@@ -280,6 +280,30 @@ def test_a_passing_error_in_reading_the_offered_versions_stops_no_hop(user):
     assert user.versions()["work"] == {V34}
 
 
+@pytest.mark.parametrize("version", ["1.33", "1.34"])
+@pytest.mark.parametrize(
+    ("edit", "expected"),
+    [
+        ({"max_unavailable": 0}, ("SURGE", 0)),
+        ({"strategy": "BLUE_GREEN", "node_pool_soak_duration": "60s"}, ("BLUE_GREEN", 0)),
+        ({"max_unavailable": 0, "ignore_changes": ["max_unavailable", "labels"]}, ("SURGE", 3)),
+    ],
+)
+def test_every_upgrade_goes_by_the_upgrade_settings_of_this_run(user, monkeypatch, version, edit, expected):
+    user.does("up", **at("1.31", WORK | {"max_unavailable": 3}))
+    send, used = user.cloud.handle, set()
+
+    def handle(request):
+        if request.path.endswith("/work") and b"nodeVersion" in request.body:
+            settings = user.pools["work"]["upgradeSettings"] | json.loads(request.body).get("upgradeSettings", {})
+            used.add((settings["strategy"], settings.get("maxUnavailable", 0)))
+        return send(request)
+
+    monkeypatch.setattr(user.cloud, "handle", handle)
+    user.does("up", **at(version, WORK | edit))
+    assert used == {expected}
+
+
 def test_latest_upgrades_nothing(user):
     user.does("up", **at("1.31"))
     user.reports("up", **at("latest"))

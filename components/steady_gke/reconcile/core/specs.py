@@ -38,6 +38,8 @@ class UpgradablePool:
     up_to: str = "latest"
     timeout: int | None = None
     """Its own `timeouts.update`."""
+    settings: Json = field(default_factory=dict)
+    """The part of its wanted object that says how its nodes are upgraded."""
 
 
 @dataclass(frozen=True)

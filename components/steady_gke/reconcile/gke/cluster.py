@@ -227,7 +227,9 @@ class _ClusterReconciler:
         if (name, version) in self._upgraded:
             return waiting(f"waiting for GKE to report {name} at {version}", patience=SETTLE_SECONDS)
         run = self._run.part(f"Pool {step.owner.name} of cluster {self._spec.ref.name}", step.owner.timeout)
-        pool_step.upgrade_pool(run, self._spec, self._cluster_state, step.pool, version)
+        pool_step.upgrade_pool(
+            run, self._spec, self._cluster_state, step.pool, step.owner.settings | {"version": version}
+        )
         self._upgraded.add((name, version))
         self._run.restart_clock()
         return AGAIN

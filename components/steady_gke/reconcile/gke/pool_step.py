@@ -16,12 +16,14 @@ from steady_gke.rules import POOL
 _UPGRADES = ("UPGRADE_MASTER", "UPGRADE_NODES")
 
 
-def upgrade_pool(run: Run, spec: ClusterSpec, cluster_state: ClusterRunState, seen: Json, version: str) -> None:
-    """Upgrade a pool of this stack's cluster, and change nothing else in it. It stops if its mark is not as `seen`."""
+def upgrade_pool(run: Run, spec: ClusterSpec, cluster_state: ClusterRunState, seen: Json, wanted: Json) -> None:
+    """Give a pool the `wanted` upgrade settings and version, and nothing else. Stops if its mark is not as `seen`."""
     operations, probe = Operations(run, spec.ref, spec.policy), Probe(run, spec.policy, cluster_state)
     watch = NodeWatch(run, spec.ref, probe, operations)
+    has_upgraded = False
 
     def step() -> Verdict:
+        nonlocal has_upgraded
         if pending := operations.follow():
             return pending
         if failed := operations.take_failure():
@@ -34,11 +36,13 @@ def upgrade_pool(run: Run, spec: ClusterSpec, cluster_state: ClusterRunState, se
             return DONE
         if running := operations.attach(lambda each: each.get("operationType") in _UPGRADES):
             return running
-        calls = POOL.calls({"version": version}, frozenset(), pool, cluster)
-        if not (calls or operations.started):
+        calls = POOL.calls(wanted, frozenset(), pool, cluster)
+        if not (calls or has_upgraded):
             calls = list(unfinished(pool, nodes_through(probe)(cluster, pool), operations.history).calls)
         if calls:
-            return operations.apply(calls[0])
+            verdict = operations.apply(calls[0])
+            has_upgraded |= operations.accepted and "nodeVersion" in calls[0].body
+            return verdict
         if spec.policy.readiness == "none":
             return DONE
         ready = watch.await_nodes(cluster, pool, least=0, reported_unhealthy=False)
