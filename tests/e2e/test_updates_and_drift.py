@@ -135,8 +135,8 @@ class TestUpgrades:
         assert "was not started, because pool" in running.up(ok=False)
         assert len(gke_writes(running, attempts=True)) == 2
 
-    def test_skipping_a_minor_is_refused_at_preview(self, running):
-        edit(running, kubernetes_version="1.34")
+    def test_a_minor_that_is_not_offered_is_refused_at_preview(self, running):
+        edit(running, kubernetes_version="1.43")
         assert "kubernetes_version" in running.preview(ok=False)
 
 

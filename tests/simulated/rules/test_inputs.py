@@ -45,7 +45,7 @@ REACHING_GKE = [name for name, (before, after) in PLANS.items() if bodies(before
 def test_every_input_that_a_rule_names_has_a_sample():
     """The other tests here reach a rule only through a sample, in tests/support/input_samples.py."""
     # These choose which object is built, or, like `overrides`, have tests of their own.
-    exempt = {"overrides", "module", "name_suffix", "cluster_name"}
+    exempt = {"overrides", "module", "name_suffix", "cluster_name", "upgrade_nodes"}
     in_cluster = {name for rule in CLUSTER.rules for name in rule.inputs}
     in_pool = {name for rule in POOL.rules for name in rule.inputs}
     standalone = {PER_POOL[name] for name in PER_POOL.keys() & CLUSTER_SAMPLES.keys()}

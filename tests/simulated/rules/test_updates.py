@@ -12,7 +12,7 @@ from support.parity_requests import FOLDER, Case
 from support.planning import CutOff, Rig, plan_of, unequal
 
 # These replace the cluster, go one way, or leave something behind, alone or beside another input.
-# test_rules_inputs.py has each of them.
+# test_inputs.py has each of them.
 NOT_DRAWN = """
     name description project_id region regional zones network network_project_id subnetwork ip_range_pods
     ip_range_services cluster_ipv4_cidr master_ipv4_cidr_block private_endpoint_subnetwork datapath_provider
@@ -21,6 +21,7 @@ NOT_DRAWN = """
     user_managed_keys_config enable_gcfs enable_private_nodes insecure_kubelet_readonly_port_enabled sandbox_enabled
     gpu_driver_version pod_range provisioned_iops provisioned_throughput tpu_topology
     windows_node_config_os_version secondary_boot_disk secondary_boot_disk_mode cluster_telemetry_type
+    workload_config_audit_mode
 """
 OFFICE = {"cidr_block": "203.0.113.0/24", "display_name": "office"}
 FIXED_PER_PAIR = ("module", "datapath_provider")
