@@ -7,7 +7,8 @@ import pytest
 from steady_gke import automation, cli
 from support import surface
 
-RELEASES = sorted((Path(__file__).parents[1] / "data" / "surface").glob("*.txt"))
+FOLDER = Path(__file__).parents[1] / "data" / "surface"
+RELEASES, FIRST = sorted(FOLDER.glob("*.txt")), FOLDER / "871df7a.txt"
 
 
 def breaks(release):
@@ -28,7 +29,7 @@ def test_a_lost_name_attribute_or_flag_is_noticed(monkeypatch):
     monkeypatch.delattr(automation.Result, "changed")
     status = cli.main.get_command(None, "status")
     monkeypatch.setattr(status, "params", [each for each in status.params if "--json" not in each.opts])
-    assert set(breaks(RELEASES[0])) >= {
+    assert set(breaks(FIRST)) >= {
         "gone: export steady_gke.automation.Lock",
         "gone: class Result has changed",
         "gone: command steady-gke status takes --json",
@@ -37,6 +38,6 @@ def test_a_lost_name_attribute_or_flag_is_noticed(monkeypatch):
 
 def test_a_new_parameter_is_a_break_only_if_it_is_required(monkeypatch):
     monkeypatch.setattr(automation, "to_json", lambda value, indent=None: value)
-    assert breaks(RELEASES[0]) == []
+    assert breaks(FIRST) == []
     monkeypatch.setattr(automation, "to_json", lambda value, indent: value)
-    assert breaks(RELEASES[0]) == ["new: call to_json requires indent"]
+    assert breaks(FIRST) == ["new: call to_json requires indent"]
