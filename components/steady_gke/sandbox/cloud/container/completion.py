@@ -88,10 +88,11 @@ def _change_pool(model: Model, cluster: Cluster, pool: Pool, operation: Operatio
     machines.resize(model, pool, sizes if operation.size is None else dict.fromkeys(sizes, operation.size))
     if operation.size is not None and len(pool.nodes) > sum(before.values()):
         join_failures.decide_resize(model, cluster, pool)
-    if pool.body["status"] != "ERROR":
-        # An upgrade waits for each new node, so those are Ready when it ends.
-        lead = model.world.duration("NODE_READY") if operation.rolled_nodes is not None else 0
-        machines.boot(model, pool, pool.nodes, model.now - lead)
+    if operation.rolled_nodes is not None:
+        # An upgrade waits for each new node, so those are Ready when it succeeds, whatever the pool's status.
+        machines.boot(model, pool, pool.nodes, model.now - model.world.duration("NODE_READY"))
+    elif pool.body["status"] != "ERROR":
+        machines.boot(model, pool, pool.nodes, model.now)
 
 
 def _change_cluster(model: Model, cluster: Cluster, operation: Operation) -> None:
