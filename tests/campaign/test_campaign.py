@@ -16,6 +16,7 @@ from steady_gke.reconcile.core.wait import DONE
 from steady_gke.reconcile.gke import pool
 
 SLICE = range(100)
+ONCE_FAILED = (4668, 4777, 5455)
 
 
 def first_violation():
@@ -31,6 +32,12 @@ def test_a_slice_of_the_campaign_finds_nothing():
         counts += report.counts
     troubles = ("kill-before", "kill-after", "fail", "drop", "fail-operation", "stockout", "stale", "name-is-taken")
     assert [trouble for trouble in troubles if not counts[f"trouble: {trouble}"]] == []
+
+
+@pytest.mark.parametrize("seed", ONCE_FAILED)
+def test_a_schedule_that_once_failed_passes(seed):
+    report = play_on_fake_clock(draw(seed))
+    assert not report.invariant, report.story
 
 
 def test_a_seed_replays_exactly():

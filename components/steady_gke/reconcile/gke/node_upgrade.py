@@ -12,7 +12,7 @@ from steady_gke.reconcile.core.causes import Cause
 from steady_gke.reconcile.core.operations import errors_of, pool_of
 from steady_gke.reconcile.core.probe import Probe
 from steady_gke.reconcile.core.specs import PoolSpec
-from steady_gke.reconcile.core.wait import DONE, PATIENCE_SECONDS, Verdict, waiting
+from steady_gke.reconcile.core.wait import DONE, PATIENCE_SECONDS, SETTLE_SECONDS, Verdict, waiting
 from steady_gke.reconcile.gke.nodes import list_nodes
 from steady_gke.rules import Call, Change, Effect, Plan, Risk
 from steady_gke.rules.ignored import ignored_paths, ignoring
@@ -44,6 +44,13 @@ def emulated(cluster: Json) -> str | None:
     """The earlier minor version as which the control plane acts, during the soak of a two-step upgrade."""
     version: str | None = cluster.get("currentEmulatedVersion")
     return version if versions.is_later_minor(cluster.get("currentMasterVersion"), version) else None
+
+
+def await_target(cluster: Json) -> Verdict | None:
+    """Wait while the response omits the version to follow. A pool would pass for upgraded without it."""
+    if newest_for_nodes(cluster):
+        return None
+    return waiting("waiting for a response from GKE that has currentMasterVersion", patience=SETTLE_SECONDS)
 
 
 def following(spec: PoolSpec, cluster: Json) -> PoolSpec:

@@ -84,6 +84,8 @@ class _PoolReconciler:
             raise run.fail(f"{run.subject} has no cluster: {spec.ref.path} does not exist.", cause=GONE)
         if unconfirmed := self._require_cluster_mark(cluster):
             return unconfirmed
+        if spec.upgrade_nodes and (unreported := node_upgrade.await_target(cluster)):
+            return unreported
         self._cluster = cluster
         self._as_written = node_upgrade.following(self._as_written, cluster)
         spec = self._spec = node_upgrade.following(spec, cluster)
