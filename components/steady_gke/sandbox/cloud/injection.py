@@ -137,7 +137,8 @@ def _drop_fields(value: Any, rate: float, keep: frozenset[str], rng: random.Rand
         for item in value:
             _drop_fields(item, rate, keep, rng)
     elif isinstance(value, dict):
-        for key in list(value):
+        # Sorted, so that a seed drops the same fields in whatever order a client sent them.
+        for key in sorted(value):
             if key not in keep and rng.random() < rate:
                 del value[key]
             elif key not in _MAPS:
