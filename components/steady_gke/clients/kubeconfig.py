@@ -85,4 +85,4 @@ def merged_kubeconfig(entries: Iterable[tuple[ClusterRef, Route, Json]]) -> str:
         config["clusters"].append({"name": name, "cluster": {key: value for key, value in cluster.items() if value}})
         config["contexts"].append({"name": name, "context": {"cluster": name, "user": name}})
         config["users"].append({"name": name, "user": user})
-    return yaml.safe_dump(config, sort_keys=False, width=1 << 20)
+    return yaml.dump(config, Dumper=getattr(yaml, "CSafeDumper", yaml.SafeDumper), sort_keys=False, width=1 << 20)

@@ -15,7 +15,7 @@ from steady_gke.resources.dynamic import Preflight
 from steady_gke.resources.provider_change import provider_properties
 from steady_gke.rules import CLUSTER, POOL
 from steady_gke.stored import properties as stored
-from steady_gke.stored.digests import CONTROL_PLANE, claim_inputs
+from steady_gke.stored.digests import CONTROL_PLANE, digest_of
 from steady_gke.stored.ownership import ClusterPreflightInputs, PreflightRecord
 
 
@@ -92,8 +92,8 @@ def preflight(
 
     def digests(cluster: Json | None, pools: dict[str, Json], fallbacks: dict[str, list[Json]]) -> Json:
         others = {pool: [*fallbacks.get(pool, ()), *(["following"] if pool in following else [])] for pool in pools}
-        found = {pool: claim_inputs(POOL, body, *others[pool])["digest"] for pool, body in pools.items()}
-        return found if cluster is None else found | {CONTROL_PLANE: claim_inputs(CLUSTER, cluster)["digest"]}
+        found = {pool: digest_of(POOL, body, *others[pool]) for pool, body in pools.items()}
+        return found if cluster is None else found | {CONTROL_PLANE: digest_of(CLUSTER, cluster)}
 
     this_run: dict[str, Any] = {
         "cluster": bodies.apply(lambda wanted: wanted[0]),

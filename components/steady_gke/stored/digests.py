@@ -15,10 +15,14 @@ CONTROL_PLANE = "(control plane)"
 
 def claim_inputs(table: Table, body: Json, *others: object) -> Json:
     """Returns a claim's `digest` and `manages` for the wanted API object."""
+    digest = digest_of(table, body, *others)
+    return {"digest": digest, "manages": UNKNOWN if digest == UNKNOWN else sorted(table.managed_paths(body))}
+
+
+def digest_of(table: Table, body: Json, *others: object) -> str:
     if has_unknown([body, *others]):
-        return {"digest": UNKNOWN, "manages": UNKNOWN}
-    digest = hashlib.sha256(json.dumps([meaning_of(table, body), *others], sort_keys=True).encode()).hexdigest()[:16]
-    return {"digest": digest, "manages": sorted(table.managed_paths(body))}
+        return UNKNOWN
+    return hashlib.sha256(json.dumps([meaning_of(table, body), *others], sort_keys=True).encode()).hexdigest()[:16]
 
 
 def meaning_of(table: Table, body: Json) -> Any:
