@@ -111,6 +111,9 @@ def goals_of(config, stack_name):
     async def run():
         asyncio.get_running_loop().run_in_executor = _at_once
         quiet = logging.Logger("quiet", logging.CRITICAL)
+        # An earlier test may have left Outputs of its own event loop.
+        settings.SETTINGS.outputs.clear()
+        settings.SETTINGS.rpc_manager.clear()
         settings.set_root_resource(None)
         mocks.set_mocks(None, "steady-gke", stack_name, preview=True, logger=quiet, monitor=recorder)
         stack.declare({"clusters": {"shop": config.inputs()}}, Path())
