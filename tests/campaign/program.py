@@ -96,6 +96,13 @@ class _Recorder(mocks.MockMonitor):
         return resource_pb2.RegisterResourceResponse(urn=urn, id=f"{_LINK}{urn}{_OUTPUT}id", object=outputs)
 
 
+def forget_last_program():
+    """A program that failed leaves Outputs of its own event loop behind."""
+    settings.SETTINGS.outputs.clear()
+    settings.SETTINGS.rpc_manager.clear()
+    settings.set_root_resource(None)
+
+
 def _at_once(_executor, function, *arguments):
     """The recorder never blocks, so it needs no threads."""
     future = asyncio.get_running_loop().create_future()
@@ -111,10 +118,7 @@ def goals_of(config, stack_name):
     async def run():
         asyncio.get_running_loop().run_in_executor = _at_once
         quiet = logging.Logger("quiet", logging.CRITICAL)
-        # An earlier test may have left Outputs of its own event loop.
-        settings.SETTINGS.outputs.clear()
-        settings.SETTINGS.rpc_manager.clear()
-        settings.set_root_resource(None)
+        forget_last_program()
         mocks.set_mocks(None, "steady-gke", stack_name, preview=True, logger=quiet, monitor=recorder)
         stack.declare({"clusters": {"shop": config.inputs()}}, Path())
         await asyncio.wait_for(wait_for_rpcs(), PATIENCE)

@@ -10,7 +10,7 @@ from pulumi.runtime import mocks, set_all_config, settings
 from pulumi.runtime.proto import resource_pb2
 from pulumi.runtime.stack import wait_for_rpcs
 
-from campaign.program import _at_once
+from campaign.program import _at_once, forget_last_program
 from steady_gke.data import dig
 from support.project import PATIENCE
 
@@ -57,13 +57,6 @@ class _Monitor(mocks.MockMonitor, logging.Handler):
         return resource_pb2.RegisterResourceResponse(urn=urn, id=_ID if request.custom else "", object=outputs)
 
 
-def _forget():
-    """A program that failed leaves Outputs of its own event loop behind."""
-    settings.SETTINGS.outputs.clear()
-    settings.SETTINGS.rpc_manager.clear()
-    settings.set_root_resource(None)
-
-
 def declare(program, *, inherits=None, config=None):
     declared = Declared()
 
@@ -71,7 +64,7 @@ def declare(program, *, inherits=None, config=None):
         asyncio.get_running_loop().run_in_executor = _at_once
         monitor, logger = _Monitor(declared, inherits), logging.Logger("program")
         logger.addHandler(monitor)
-        _forget()
+        forget_last_program()
         mocks.set_mocks(None, "shops", "dev", preview=True, logger=logger, monitor=monitor)
         set_all_config(config or {})
         try:
@@ -84,7 +77,7 @@ def declare(program, *, inherits=None, config=None):
             finally:
                 set_all_config({})
                 settings.reset_options()
-                _forget()
+                forget_last_program()
 
     contextvars.copy_context().run(asyncio.run, run())
     return declared
