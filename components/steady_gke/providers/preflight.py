@@ -111,6 +111,7 @@ def _intent(olds: p.PreflightProps | None, news: p.PreflightProps, this_run: Jso
         fallbacks=this_run.get("fallbacks", {}),
         following=this_run.get("following", ()),
         cluster_floor=dig(this_run, "inheritance.offer.floor"),
+        is_adopting=not olds and policy_of(this_run).adopt,
         may_lag=not this_run["preview"] and this_run["has_dependencies"],
     )
 

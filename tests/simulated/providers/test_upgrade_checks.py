@@ -39,6 +39,10 @@ class Upgrader(User):
         self.cloud.control("call-deprecated-api", **{"cluster": "shop", **FLOWS, **call})
         return self
 
+    def starts_upgrade_by_hand(self, version):
+        path = "projects/acme-demo/locations/europe-west4-a/clusters/shop"
+        self.sim.google.call("container", "PUT", path, {"update": {"desiredMasterVersion": version}})
+
     def adds_webhook(self, **fields):
         api = self.sim.google.kubernetes(route_to(self.sim.cluster("shop")))
         body = {"metadata": {"name": "policies"}, "webhooks": [{"name": "deny.example.com", "rules": [RBAC], **fields}]}
@@ -111,14 +115,19 @@ class TestRemovedApis:
         assert user.minors[0] == "1.33"
 
     def test_an_upgrade_that_is_under_way_is_followed(self, user):
-        user.starts().calls()
-        user.sim.google.call(
-            "container",
-            "PUT",
-            "projects/acme-demo/locations/europe-west4-a/clusters/shop",
-            {"update": {"desiredMasterVersion": "1.32"}},
-        )
+        user.starts().calls().starts_upgrade_by_hand("1.32")
         assert "already under way" in user.goes_to("1.32")
+
+    def test_a_patch_that_is_under_way_excuses_no_minor_upgrade(self, user):
+        user.starts(kubernetes_version="1.31.6").calls().starts_upgrade_by_hand(OLD)
+        assert OVERRIDE in user.is_stopped("1.32")
+        assert user.sim.cluster("shop")["currentMasterVersion"] == OLD
+
+    def test_a_rerun_is_stopped_though_state_lacks_the_control_plane(self, user):
+        user.starts().cloud.add_fault("fail-operation:method=PUT,path=/clusters/shop$")
+        user.goes_to("1.32", ok=False)
+        user.state_delete("ControlPlane")
+        assert OVERRIDE in user.calls().is_stopped("1.32")
 
     def test_preflight_false_checks_nothing(self, user):
         assert "flowschemas" not in user.starts().calls().goes_to("1.32", preflight=False)
@@ -194,6 +203,13 @@ class TestRoomForSurgeNodes:
     def test_switching_upgrade_nodes_on_is_checked_like_a_new_version(self, user):
         user.starts().goes_to("1.32")
         assert OVERRIDE in user.has_no_quota_left().is_stopped("1.32", upgrade_nodes=True)
+
+    def test_an_adoption_upgrades_nothing_and_needs_no_room(self, user):
+        user.starts().goes_to("1.32")
+        user.has_no_quota_left().forget_state()
+        assert "IN_USE_ADDRESSES" not in user.goes_to("1.32", adopt=True, upgrade_nodes=True)
+        assert user.minors == ("1.32", "1.31")
+        assert OVERRIDE.replace("1.32", "1.33") in user.is_stopped("1.33", adopt=True, upgrade_nodes=True)
 
     def test_a_half_finished_upgrade_is_only_warned_of(self, user):
         user.starts()

@@ -22,7 +22,7 @@ from steady_gke.reconcile.gke.node_watch import NodeWatch
 from steady_gke.reconcile.gke.ready import serves_while_reconciling
 from steady_gke.reconcile.gke.successors import is_empty
 from steady_gke.reconcile.preflight.plan import check_cluster
-from steady_gke.reconcile.preflight.run import enforce
+from steady_gke.reconcile.preflight.run import enforce, refuse_removed_apis
 from steady_gke.rules import CLUSTER, POOL, Call, Plan
 from steady_gke.rules.retired import is_retired
 
@@ -218,6 +218,7 @@ class _ClusterReconciler:
                 return ready
             self._run.restart_clock()
         self._last_hop = call.body
+        refuse_removed_apis(self._run, self._spec.ref, self._spec.policy, self.live, self._spec.body[hops.FLOOR])
         return self._upgrade_pool(steps[0]) if steps else None
 
     def _upgrade_pool(self, step: hops.Step) -> Verdict | None:

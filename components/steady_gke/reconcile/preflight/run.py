@@ -42,6 +42,8 @@ class Intent:
     """The pools that `upgrade_nodes` takes to the control plane's version."""
     cluster_floor: str | None = None
     """For a standalone pool in a Cluster of the program: that Cluster's `kubernetes_version`."""
+    is_adopting: bool = False
+    """The component is new and has `adopt`, so this run upgrades nothing that exists."""
 
     def body_for(self, name: str, pool: Json, cluster: Json) -> Json:
         """The body of the choice that this live pool is like, or else of the first."""
@@ -139,6 +141,17 @@ def check_planned_upgrade(
         enforce(run, check_upgrade(run, upgrade, policy, checked))
 
 
+def refuse_removed_apis(run: Run, ref: ClusterRef, policy: Policy, live: Json, floor: str) -> None:
+    """Fail before a hop if there is proof that the way to `floor` removes an API in use. It repeats no warning.
+
+    The earlier checks excuse an upgrade that is under way, which may have been only a patch, and skip a create.
+    """
+    if policy.preflight:
+        from steady_gke.reconcile.preflight.upgrades import Upgrade, check_removals  # only an upgrade needs them
+
+        enforce(run, Report(check_removals(run, Upgrade(ref, live, floor), policy).errors))
+
+
 def _reports_after_propagation(run: Run, intent: Intent, run_state: RunState) -> list[Report] | None:
     reports = _reports(run, intent, run_state)
     errors = [error for report in reports or () for error in report.errors]
@@ -187,7 +200,7 @@ def _reports(run: Run, intent: Intent, run_state: RunState) -> list[Report] | No
                     in_use=choices.index(used),
                 )
             )
-    return [*reports, _upgrade_report(run, intent, live, run_state)]
+    return reports if intent.is_adopting else [*reports, _upgrade_report(run, intent, live, run_state)]
 
 
 def _upgrade_report(run: Run, intent: Intent, live: Json, run_state: RunState) -> Report:

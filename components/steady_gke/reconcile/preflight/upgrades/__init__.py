@@ -1,7 +1,7 @@
 """The checks before an upgrade. Proof that it would do harm or fail is an error, and a hint is a warning."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from steady_gke import versions
@@ -13,7 +13,7 @@ from steady_gke.reconcile.preflight.upgrades import budgets, removals, surge, we
 from steady_gke.reconcile.preflight.upgrades.kubernetes_reads import KubernetesReads
 from steady_gke.reconcile.preflight.upgrades.upgrade import Upgrade, minor_text
 
-__all__ = ["Upgrade", "check_upgrade"]
+__all__ = ["Upgrade", "check_removals", "check_upgrade"]
 
 _OVERRIDE = "accept_upgrade_risks"
 
@@ -32,6 +32,15 @@ def check_upgrade(run: Run, upgrade: Upgrade, policy: Policy, checked: set[str |
         *surge.has_room(run.google, upgrade, facts),
     ]
     checked.update([pool.name for pool, _ in upgrade.pools], [None] if upgrade.control_plane else [])
+    return _report(run, upgrade, policy, chosen, facts)
+
+
+def check_removals(run: Run, upgrade: Upgrade, policy: Policy) -> Report:
+    """Only the check that can stop an upgrade of the control plane."""
+    return _report(run, upgrade, policy, removals.in_insights(run.google, upgrade, time.time()), Facts())
+
+
+def _report(run: Run, upgrade: Upgrade, policy: Policy, chosen: Iterable[Check], facts: Facts) -> Report:
     target = minor_text(upgrade.newest)
     return checks.run(run.google, [_with_override(each, target, policy.accepted_upgrade) for each in chosen], facts)
 
