@@ -2,6 +2,7 @@
 
 import json
 import random
+from datetime import UTC, datetime
 
 import pytest
 
@@ -33,11 +34,14 @@ class Upgrader(Operator):
         self.illegal = []
         """The writes that GKE has refused for what they ask, and not for another operation."""
         self.kill_after = None
+        self.after_write = lambda url, body: None
 
     def _send(self, service, method, url, body, params, headers):
         response = super()._send(service, method, url, body, params, headers)
         if method != "GET" and "INVALID_ARGUMENT" in response.text:
             self.illegal.append(response.text)
+        if method != "GET" and body:
+            self.after_write(url, body)
         if self.kill_after and len(self.sim.writes()) >= self.kill_after:
             self.kill()
         return response
@@ -356,6 +360,84 @@ def test_a_rerun_finishes_a_pool_whose_version_misdescribes_its_nodes(user, read
     user.reports("up", **inputs)
     assert (user.upgrades(), user.versions()["work"]) == ([("work", 33)], {V33})
     assert user.plan(**inputs) == {}
+
+
+@pytest.mark.parametrize("nodes", [0, 6])
+@pytest.mark.parametrize("fails", [False, True])
+def test_the_autoscaler_may_resize_a_pool_during_its_upgrades(user, nodes, fails):
+    def scale(url, body):
+        if url.endswith("/work") and "nodeVersion" in body:
+            user.cloud.control("autoscale", cluster="shop", pool="work", nodes=nodes)
+
+    pool = {"name": "work", "min_count": 0, "max_count": 9, "initial_node_count": 3}
+    user.does("up", **at("1.31", pool))
+    user.after_write = scale
+    if fails:
+        user.cloud.add_fault("surge-stockout:pool=work")
+        user.does("up", ok=False, **at("1.34", pool))
+    user.does("up", **at("1.34", pool))
+    (cluster,) = user.cloud._model.state.clusters.values()
+    assert (user.versions()["work"], len(cluster.pools["work"].nodes)) == ({V34}, nodes)
+    assert user.plan(**at("1.34", pool)) == {}
+
+
+def test_a_maintenance_exclusion_holds_back_no_step_and_stays(user):
+    start, end = (datetime.fromtimestamp(user.cloud._model.now + days * 86400, UTC) for days in (-1, 7))
+    freeze = {"name": "freeze", "start_time": f"{start:%FT%TZ}", "end_time": f"{end:%FT%TZ}"}
+    user.does("up", **at("1.31", maintenance_exclusions=[freeze]))
+    policy = user.sim.cluster("shop")["maintenancePolicy"]
+    assert "freeze" in policy["window"]["maintenanceExclusions"]
+    user.does("up", **at("1.34", maintenance_exclusions=[freeze]))
+    assert user.versions() == {"default-pool": {V34}, "work": {V34}}
+    assert user.sim.cluster("shop")["maintenancePolicy"] == policy
+
+
+class TestAPoolInError:
+    def _breaks(self, user):
+        user.edits_by_hand({"status": "ERROR", "statusMessage": "Its instance group is gone."}, "work")
+
+    def test_starts_no_hop_if_a_later_one_depends_on_its_upgrade(self, user):
+        user.does("up", **at("1.31"))
+        self._breaks(user)
+        user.reports("up", ok=False, **at("1.34", cluster_resource_labels={"a": "b"}))
+        assert not user.sim.writes(attempts=True)
+        assert "pool work is in ERROR" in user.text
+        assert "Its instance group is gone." in user.text
+
+    def test_whose_create_failed_is_recreated_by_the_run_that_the_error_suggests(self, user):
+        pools = {"name": "other"}, WORK
+        user.does("up", **at("1.31", pools[0]))
+        user.cloud.add_fault("stockout:pool=work,delete=works")
+        user.does("up", ok=False, **at("1.31", *pools))
+        assert "`kubernetes_version` below 1.34" in user.does("up", ok=False, **at("1.34", *pools))
+        user.does("up", **at("1.33", *pools))
+        user.does("up", **at("1.34", *pools))
+        assert (user.pools["work"]["status"], user.versions()["work"]) == ("RUNNING", {V34})
+
+    @pytest.mark.parametrize("during", [32, 33])
+    def test_stops_the_run_between_hops_and_a_rerun_continues(self, user, during):
+        def break_pool(url, body):
+            if f"1.{during}" in body.get("update", {}).get("desiredMasterVersion", ""):
+                self._breaks(user)
+
+        user.does("up", **at("1.31"))
+        user.after_write = break_pool
+        user.cloud.add_fault("fail:service=container,method=PUT,path=nodePools/work,status=400,times=0")
+        user.reports("up", ok=False, **at("1.34"))
+        assert minor(user.sim.cluster("shop")["currentMasterVersion"]) == during
+        assert "Its instance group is gone." in user.text
+        user.cloud.clear_faults()
+        user.edits_by_hand({"status": "RUNNING", "statusMessage": None}, "work")
+        user.does("up", **at("1.34"))
+        assert user.versions() == {"default-pool": {V34}, "work": {V34}}
+
+    def test_after_a_failed_upgrade_is_resumed_before_the_next_hop(self, user):
+        user.does("up", **at("1.31"))
+        user.cloud.add_fault("surge-stockout:pool=work")
+        user.does("up", ok=False, **at("1.34"))
+        self._breaks(user)
+        user.reports("up", **at("1.34"))
+        assert user.upgrades()[:2] == [("work", 33), ("shop", 34)]
 
 
 class TestAnyUpgrade:

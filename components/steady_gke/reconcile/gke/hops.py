@@ -12,7 +12,7 @@ from steady_gke import versions
 from steady_gke.clients.google import Google
 from steady_gke.data import Json, dig
 from steady_gke.errors import Diagnosis, Failure, Kind
-from steady_gke.reconcile.core import marks
+from steady_gke.reconcile.core import marks, observe
 from steady_gke.reconcile.core.specs import ClusterSpec, UpgradablePool
 from steady_gke.reconcile.gke import node_upgrade, pool_ownership
 from steady_gke.reconcile.gke.bootstrap import BOOTSTRAP_POOL, bootstrap_pool
@@ -98,6 +98,9 @@ def _hops(spec: ClusterSpec, live: Json, upgrade: Change, nodes_of: NodesOf, his
             target = pool.get("version", target) if versions.meets(pool.get("version"), target) else target
             if not owner or versions.is_too_old(target, hop):
                 raise _left_behind(spec, live, name, at[name], hop)
+            # Before the first hop, the upgrade is tried: it may repair the pool, and a failure leaves no hop behind.
+            if pool.get("status") == "ERROR" and hop != hops[0]:
+                raise _in_error(spec, live, pool, hop)
             path = f"{FLOOR}[pool {name}, before {versions.minor(hop)}]"
             yield Step(_of_nodes(path, at[name], target, "kubernetes_version"), pool, owner)
             at[name] = target
@@ -156,6 +159,21 @@ def _left_behind(spec: ClusterSpec, live: Json, pool: str, version: str, hop: st
             f"{versions.skew_problem(versions.minor(hop), version)}",
             inputs=("kubernetes_version", "upgrade_nodes"),
             next_step=remedy,
+        )
+    )
+
+
+def _in_error(spec: ClusterSpec, live: Json, pool: Json, hop: str) -> Failure:
+    return Failure(
+        Diagnosis(
+            Kind.NOT_READY,
+            f"Cluster {spec.ref.name} stays at {live['currentMasterVersion']}, because its pool {pool['name']} is in "
+            f"ERROR. That pool needs an upgrade before {versions.minor(hop)}, and the minor upgrades until then cannot "
+            "be undone.",
+            evidence=tuple(observe.status_messages(pool)),
+            inputs=("kubernetes_version",),
+            next_step="Repair the pool, and run again. Or ask for a `kubernetes_version` below "
+            f"{versions.minor(hop)} for now, and go on once the pool has followed.",
         )
     )
 

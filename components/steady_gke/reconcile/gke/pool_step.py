@@ -34,6 +34,8 @@ def upgrade_pool(run: Run, spec: ClusterSpec, cluster_state: ClusterRunState, se
         pool = next((each for each in observe.pools(run.google, spec.ref, cluster) if each["name"] == seen["name"]), {})
         if not pool or marks.of_pool(pool) != marks.of_pool(seen):
             return DONE
+        if pool.get("status") == "ERROR":
+            run.quote(*observe.status_messages(pool))
         if running := operations.attach(lambda each: each.get("operationType") in _UPGRADES):
             return running
         calls = POOL.calls(wanted, frozenset(), pool, cluster)
