@@ -15,13 +15,14 @@ def up(base, *edits, faults=(), events=(), pause=0):
 
 @dataclass
 class Gap:
-    """Removes a field from one response: the `nth`, during `step`, to a GET whose path ends in `path`."""
+    """Removes a field from `times` responses, from the `nth` on, during `step`, to a GET whose path ends in `path`."""
 
     step: Step
     path: str
     remove: Callable[[dict], object]
     """Edits the response's body. It must raise if the field is not there."""
     nth: int = 1
+    times: int = 1
     seen: int = 0
 
     def install(self, runner):
@@ -35,7 +36,7 @@ class Gap:
             response = handle(request)
             if running[0] is self.step and request.method == "GET" and request.path.endswith(self.path):
                 self.seen += 1
-                if self.seen == self.nth:
+                if self.nth <= self.seen < self.nth + self.times:
                     self.remove(response.body)
             return response
 

@@ -6,7 +6,7 @@ from steady_gke.errors import Kind
 from steady_gke.reconcile import in_cluster
 from steady_gke.reconcile.core.specs import Policy
 from steady_gke.reconcile.fleet import membership, mesh, mesh_health
-from steady_gke.reconcile.fleet.hub import AUTOMATIC
+from steady_gke.reconcile.fleet.hub import AUTOMATIC, MESH_LABEL, Hub
 from steady_gke.reconcile.in_cluster import ObjectSpec
 from support.attaching import Meshed, api_of, run_of, running
 from support.driving import Killed, failure
@@ -204,6 +204,27 @@ def test_a_membership_outlives_its_creator_while_anothers_mesh_runs_on_it():
     membership.remove(creator.hub(), creator.mark, adopted_too=True)
     assert borrower.setting().control_plane == "ACTIVE"
     assert stack.host.said("is kept")
+
+
+def test_a_membership_stays_under_a_mesh_set_up_by_hand_though_responses_lack_its_setting():
+    stack = running()
+    (creator := Meshed(stack, reuse=False)).register()
+    (borrower := Meshed(stack, "m2", register=False)).up()
+    hub = Hub(run_of(stack), stack.plan.ref, creator.fleet, confirm_reads=True)
+    hub.set_label(hub.membership(), MESH_LABEL, None)
+    stack.sim.clock.sleep(60)
+    handle, gaps = stack.cloud.handle, [True] * 6
+
+    def handle_with_gap(request):
+        response = handle(request)
+        if request.path.endswith("/features/servicemesh") and gaps and gaps.pop():
+            del response.body["membershipSpecs"]
+        return response
+
+    stack.cloud.handle = handle_with_gap
+    membership.remove(hub, creator.mark, adopted_too=True)
+    assert "memberships" in borrower.left()
+    assert not gaps
 
 
 def test_a_cluster_that_was_deleted_by_hand_is_registered_again_or_cleaned_up():

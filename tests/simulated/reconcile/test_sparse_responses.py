@@ -36,10 +36,13 @@ def test_a_revert_finds_the_killed_edits_operation_though_one_response_lacks_its
     assert story.count("POST /shop:setResourceLabels: 200") == 2
 
 
-def test_destroy_removes_the_mesh_though_one_response_lacks_its_setting():
+@pytest.mark.parametrize("times", [1, 3, 8])
+def test_destroy_removes_the_mesh_though_responses_lack_its_setting(times):
     destroy = Step("destroy", WITH_MESH)
-    gap = Gap(destroy, "/features/servicemesh", lambda body: body.pop("membershipSpecs"))
-    assert "DELETE shop-membership" in story_of(up("regional", "mesh"), destroy, gap=gap)
+    gap = Gap(destroy, "/features/servicemesh", lambda body: body.pop("membershipSpecs"), times=times)
+    before, unregistered, _ = story_of(up("regional", "mesh"), destroy, gap=gap).partition("DELETE shop-membership")
+    assert unregistered
+    assert before.partition("dev: destroy")[2].count("PATCH servicemesh") == 2
 
 
 def test_a_refresh_keeps_the_membership_though_one_response_does_not_list_it():

@@ -24,6 +24,8 @@ _CLUSTER_LINK = re.compile(r"projects/([^/]+)/(?:locations|zones)/([^/]+)/cluste
 _ENABLING_SECONDS = 300.0
 # The google.rpc codes after which a failed operation is retried.
 _TRANSIENT_CODES = (4, 6, 8, 10, 13, 14)
+# A mesh that seems absent is left running, or loses its membership, so that is confirmed more than anything else.
+_MOST_SETTING_ROUNDS = 3
 
 
 @dataclass(frozen=True)
@@ -121,10 +123,17 @@ class Hub:
 
     def setting(self, membership: Json) -> Setting | None:
         """The membership's mesh setting; None while the fleet has no mesh feature."""
-        path = f"{self.features}/servicemesh"
-        feature = reduce(_merge_responses, (self.run.google.find("gkehub", path) for _ in self._reads))
-        if feature is None:
-            return None
+        path, feature = f"{self.features}/servicemesh", None
+        for _ in range(_MOST_SETTING_ROUNDS if len(self._reads) > 1 else 1):
+            feature = reduce(_merge_responses, (self.run.google.find("gkehub", path) for _ in self._reads), feature)
+            if feature is None:
+                return None
+            setting = self._setting_in(feature, membership)
+            if setting.management and setting.control_plane:
+                break
+        return setting
+
+    def _setting_in(self, feature: Json, membership: Json) -> Setting:
         specs, states = feature.get("membershipSpecs", {}), feature.get("membershipStates", {})
         ending = f"/{short_name(membership['name'])}"
         key = next((key for key in (*specs, *states) if key.endswith(ending)), self.path_of(membership))
