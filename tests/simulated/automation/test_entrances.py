@@ -50,3 +50,11 @@ def test_the_stacks_own_cluster_comes_before_one_that_it_only_has_a_pool_in(user
     guest = json.loads(json.dumps(pool).replace("shop", "common"))
     state = State({"deployment": {"resources": [guest, *(each.raw for each in own.resources)]}})
     assert entered(user, state) == ["shop", "common"]
+
+
+def test_a_backend_that_does_not_respond_makes_a_read_fail_and_not_hang(tmp_path, monkeypatch):
+    (tmp_path / "pulumi").write_text("#!/bin/sh\nexec /bin/sleep 5\n")
+    (tmp_path / "pulumi").chmod(0o755)
+    monkeypatch.setattr("steady_gke.automation.proof.live_stack._EXPORT_SECONDS", 0.1)
+    with LiveStack(Stack("dev", {}, env={"PATH": tmp_path})) as live:
+        assert "`pulumi stack export` did not end" in live.status().summary

@@ -1,7 +1,7 @@
 """A stack that stays open for many reads, so that it signs in once and keeps its connections."""
 
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from steady_gke.automation import status
@@ -17,6 +17,8 @@ from steady_gke.reconcile.core import marks
 from steady_gke.reconcile.core.conditions import existing_cluster
 from steady_gke.stored.decode import policy_of
 from steady_gke.stored.kinds import Role
+
+_EXPORT_SECONDS = 120.0
 
 
 @dataclass(frozen=True)
@@ -61,9 +63,14 @@ class LiveStack:
 
     def _read_state(self) -> tuple[Workspace, State]:
         if self._workspace is not None:
-            return self._workspace, self._workspace.export()
-        self._workspace, state = self._opened.enter_context(self._stack._open())
+            return self._workspace, _export(self._workspace)
+        opened = self._stack._source.open(to_run_program=False, export=_export)
+        self._workspace, state = self._opened.enter_context(opened)
         return self._workspace, state
+
+
+def _export(workspace: Workspace) -> State:
+    return replace(workspace, timeout=_EXPORT_SECONDS).export()
 
 
 def _own_claims_first(resource: Resource) -> tuple[bool, bool]:

@@ -100,7 +100,7 @@ class Workspace:
                 done = run(timeout=self.timeout)
         except subprocess.TimeoutExpired:
             summary = f"`pulumi {' '.join(arguments[:2])}` did not end in {self.timeout:g}s."
-            next_step = "Check the backend, or raise the timeout."
+            next_step = "Check the backend. If this is the status of many stacks, you can raise its timeout."
             raise EngineError(Diagnosis(Kind.ENGINE, summary, next_step=next_step, rerun_helps=True)) from None
         if done.returncode:
             raise from_engine([done.stderr])
