@@ -2,6 +2,8 @@
 
 import re
 
+from steady_gke.data import Json
+
 Version = tuple[int, ...]
 
 LATEST_ALIASES = ("latest", "-")
@@ -48,15 +50,26 @@ def for_pool(wanted: str, control_plane: str | None) -> str:
     return wanted
 
 
-def minor(version: str) -> str:
-    """`1.31.5-gke.1100` is `1.31`."""
-    return ".".join(version.split(".")[:2])
+def minor(version: object) -> str:
+    """`1.31.5-gke.1100` is `1.31`. Empty if it is not a version."""
+    return ".".join(map(str, (parse(version) or ())[:2]))
 
 
 def is_later_minor(version: object, other: object) -> bool:
     """False if either is not a version."""
     first, second = parse(version), parse(other)
     return first is not None and second is not None and first[:2] > second[:2]
+
+
+def newest_for_nodes(cluster: Json) -> str | None:
+    """The control plane's version, or the minor version that it emulates."""
+    return emulated(cluster) or cluster.get("currentMasterVersion")
+
+
+def emulated(cluster: Json) -> str | None:
+    """The earlier minor version as which the control plane acts, during the soak of a two-step upgrade."""
+    version: str | None = cluster.get("currentEmulatedVersion")
+    return version if is_later_minor(cluster.get("currentMasterVersion"), version) else None
 
 
 def hops(current: object, floor: str) -> list[str]:

@@ -3,6 +3,7 @@
 import inspect
 import os
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from datetime import timedelta
@@ -108,6 +109,11 @@ def check_stack_name(name: object) -> str:
     if not isinstance(name, str) or not re.fullmatch(rf"({_NAME}/){{0,2}}{_NAME}", name, re.ASCII):
         raise invalid("stack", f"{_shown(name)} is not a stack's name. Use up to 100 letters, digits, -, _ and dots.")
     return name
+
+
+def check_distinct(argument: str, names: Iterable[str]) -> None:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise invalid(argument, f"name {', '.join(repeated)} more than once.")
 
 
 def check_project_name(name: object) -> None:

@@ -1,6 +1,5 @@
 """Reads the status of many stacks side by side."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
@@ -8,7 +7,7 @@ from functools import partial
 from os import PathLike
 from pathlib import Path
 
-from steady_gke.automation.arguments import check, seconds_of
+from steady_gke.automation.arguments import check, check_distinct, seconds_of
 from steady_gke.automation.errors import EngineError, StackError, invalid
 from steady_gke.automation.pulumi_cli.project import Project
 from steady_gke.automation.reading import map_concurrently
@@ -69,8 +68,7 @@ def _by_name(stacks: Iterable[Stack]) -> dict[str, Callable[[], Stack]]:
     listed = list(stacks) if isinstance(stacks, Iterable) else []
     if not listed or not all(isinstance(each, Stack) for each in listed):
         raise invalid("stacks", "needs a project's folder, or a list of steady-gke's Stack objects.")
-    if repeated := [name for name, count in Counter(each.name for each in listed).items() if count > 1]:
-        raise invalid("stacks", f"name {', '.join(repeated)} more than once.")
+    check_distinct("stacks", (each.name for each in listed))
     return {each.name: partial(lambda stack: stack, each) for each in listed}
 
 

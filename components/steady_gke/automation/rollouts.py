@@ -5,7 +5,6 @@ No progress is stored. In a rerun, `up` changes only what is left, and every wav
 
 import threading
 import time
-from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -151,8 +150,7 @@ def _read_waves(waves: Iterable[Iterable[Stack]]) -> list[list[Stack]]:
     if others := [each for each in stacks if not isinstance(each, Stack)]:
         kind = f"{type(others[0]).__module__}.{type(others[0]).__name__}".removeprefix("builtins.")
         raise invalid("waves", f"hold a {kind}. Make each stack with steady-gke's Stack(...) or Stack.in_folder(...).")
-    if repeated := [name for name, count in Counter(stack.name for stack in stacks).items() if count > 1]:
-        raise invalid("waves", f"name {', '.join(repeated)} more than once.")
+    arguments.check_distinct("waves", (stack.name for stack in stacks))
     return planned
 
 

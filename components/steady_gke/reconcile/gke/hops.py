@@ -74,7 +74,7 @@ def _require_offered(google: Google, spec: ClusterSpec, live: Json, floor: str) 
 def _hops(spec: ClusterSpec, live: Json, upgrade: Change, nodes_of: NodesOf, history: History) -> Iterator[Step]:
     plane, floor = upgrade.before, upgrade.after
     hops, is_minor = versions.hops(plane, floor), versions.is_later_minor(floor, plane)
-    if is_minor and node_upgrade.emulated(live):
+    if is_minor and versions.emulated(live):
         raise _soaking(spec, live, floor)
     # On Autopilot GKE sees to the nodes before a single hop, and nothing here can upgrade them between two.
     is_left_to_gke = dig(live, "autopilot.enabled") and len(hops) == 1
@@ -92,7 +92,7 @@ def _hops(spec: ClusterSpec, live: Json, upgrade: Change, nodes_of: NodesOf, his
             is_in_doubt = owner and at[name] and versions.parse(at[name]) is None
             if not (is_in_doubt or versions.is_too_old(at[name], hop)):
                 continue
-            newest = node_upgrade.emulated(live) or plane
+            newest = versions.emulated(live) or plane
             target = newest if not owner or versions.meets(owner.up_to, newest) else owner.up_to
             # A pool may be past its minimum version, with an upgrade to resume.
             target = pool.get("version", target) if versions.meets(pool.get("version"), target) else target
@@ -114,7 +114,7 @@ def _of_bootstrap_pool(
     pool = bootstrap_pool(live.get("nodePools", []))
     if not pool or spec.remove_bootstrap_pool or pool.get("status") == "STOPPING" or not _owner(spec, live, pool):
         return
-    target = node_upgrade.newest_for_nodes(node_upgrade.after_upgrade(live, [step.change for step in earlier]))
+    target = versions.newest_for_nodes(node_upgrade.after_upgrade(live, [step.change for step in earlier]))
     before = next((step.change.after for step in reversed(earlier) if step.pool is pool), pool.get("version"))
     if versions.meets(before, target):
         if not (left := node_upgrade.unfinished(pool, nodes_of(live, pool), history).changes):
@@ -183,7 +183,7 @@ def _soaking(spec: ClusterSpec, live: Json, floor: str) -> Failure:
         Diagnosis(
             Kind.NOT_READY,
             f"Cluster {spec.ref.name} cannot go to {floor} yet: its control plane is at "
-            f"{live['currentMasterVersion']}, and still emulates {node_upgrade.emulated(live)}.",
+            f"{live['currentMasterVersion']}, and still emulates {versions.emulated(live)}.",
             cause="Its last minor upgrade is in the soak during which it can be rolled back.",
             inputs=("kubernetes_version",),
             next_step="Run again after the soak. To end it now, and give up the rollback, run `gcloud container "

@@ -35,27 +35,16 @@ def nodes_through(probe: Probe) -> NodesOf:
     return lambda cluster, pool: probe.peek(cluster, lambda api: list_nodes(api, pool["name"]))
 
 
-def newest_for_nodes(cluster: Json) -> str | None:
-    """The control plane's version, or the minor version that it emulates."""
-    return emulated(cluster) or cluster.get("currentMasterVersion")
-
-
-def emulated(cluster: Json) -> str | None:
-    """The earlier minor version as which the control plane acts, during the soak of a two-step upgrade."""
-    version: str | None = cluster.get("currentEmulatedVersion")
-    return version if versions.is_later_minor(cluster.get("currentMasterVersion"), version) else None
-
-
 def await_target(cluster: Json) -> Verdict | None:
     """Wait while the response omits the version to follow. A pool would pass for upgraded without it."""
-    if newest_for_nodes(cluster):
+    if versions.newest_for_nodes(cluster):
         return None
     return waiting("waiting for a response from GKE that has currentMasterVersion", patience=SETTLE_SECONDS)
 
 
 def following(spec: PoolSpec, cluster: Json) -> PoolSpec:
     """With `upgrade_nodes`, the pool as if its inputs asked for the newest version that `cluster` allows."""
-    version = newest_for_nodes(cluster)
+    version = versions.newest_for_nodes(cluster)
     if not (spec.upgrade_nodes and version):
         return spec
 

@@ -105,7 +105,7 @@ def pool_lags(google: Google, spec: PoolSpec, planned: Sequence[Change], nodes_o
         return False, Plan()
     live, target = (
         LivePool(google, spec, cluster),
-        node_upgrade.newest_for_nodes(node_upgrade.after_upgrade(cluster, planned)),
+        versions.newest_for_nodes(node_upgrade.after_upgrade(cluster, planned)),
     )
 
     def lags(pool: Json) -> bool:
@@ -117,7 +117,7 @@ def pool_lags(google: Google, spec: PoolSpec, planned: Sequence[Change], nodes_o
         return is_unconfirmed or bool(node_upgrade.unfinished(pool, nodes, live.history).changes)
 
     held = f"It stays at {target}, which the control plane emulates until its soak ends. The next run then upgrades it."
-    warnings = (held,) if node_upgrade.emulated(cluster) else ()
+    warnings = (held,) if versions.emulated(cluster) else ()
     return any(map(lags, pool_ownership.owned(spec, live.pools))), Plan(warnings=warnings)
 
 

@@ -11,7 +11,7 @@ from steady_gke.reconcile.preflight import checks
 from steady_gke.reconcile.preflight.checks import Check, Facts, Finding, Level, Report
 from steady_gke.reconcile.preflight.upgrades import budgets, removals, surge, webhooks
 from steady_gke.reconcile.preflight.upgrades.kubernetes_reads import KubernetesReads
-from steady_gke.reconcile.preflight.upgrades.upgrade import Upgrade, minor_text
+from steady_gke.reconcile.preflight.upgrades.upgrade import Upgrade
 
 __all__ = ["Upgrade", "check_removals", "check_upgrade"]
 
@@ -41,7 +41,7 @@ def check_removals(run: Run, upgrade: Upgrade, policy: Policy) -> Report:
 
 
 def _report(run: Run, upgrade: Upgrade, policy: Policy, chosen: Iterable[Check], facts: Facts) -> Report:
-    target = minor_text(upgrade.newest)
+    target = versions.minor(upgrade.newest)
     return checks.run(run.google, [_with_override(each, target, policy.accepted_upgrade) for each in chosen], facts)
 
 

@@ -19,7 +19,7 @@ def of_inputs(
     cluster = carrying(CLUSTER.rules, cluster, live) if cluster and known([cluster]) else None
     floor = dig(cluster, "initialClusterVersion")
     control_plane = None if versions.meets(live.get("currentMasterVersion"), floor) else floor
-    for_nodes = control_plane or live.get("currentEmulatedVersion") or live.get("currentMasterVersion")
+    for_nodes = control_plane or versions.newest_for_nodes(live)
     planned, edited, behind = as_planned(ref, live, cluster), [], []
     for name, body in pools.items():
         if known([body]) and (found := observe.pool_named(live.get("nodePools", []), body["name"])):

@@ -10,7 +10,7 @@ from steady_gke.data import Json, dig
 from steady_gke.reconcile.preflight.checks import Check, Facts, Finding, Level, Read
 from steady_gke.reconcile.preflight.demand import known, last_segment
 from steady_gke.reconcile.preflight.upgrades.kubernetes_reads import KubernetesReads
-from steady_gke.reconcile.preflight.upgrades.upgrade import VERSION_INPUT, Upgrade, minor_text, reaches, some
+from steady_gke.reconcile.preflight.upgrades.upgrade import VERSION_INPUT, Upgrade, reaches, some
 
 _INSIGHTS = "insightTypes/google.container.DiagnosisInsight/insights"
 # An insight stays for 30 days after the last call, by which time its client may be long fixed.
@@ -123,8 +123,8 @@ def _finding(api: Json, doubt: str, now: float) -> Finding:
     ]
     callers = [f"{each.get('userAgent')!r} (last at {each.get('lastRequestTime')})" for each in recent or clients]
     fact = (
-        f"Kubernetes {minor_text(api['stopServingVersion'])} no longer serves {api.get('api')}, and Recommender has "
-        f"seen calls to it from {some(callers) or 'unnamed clients'}."
+        f"Kubernetes {versions.minor(str(api['stopServingVersion']))} no longer serves {api.get('api')}, and "
+        f"Recommender has seen calls to it from {some(callers) or 'unnamed clients'}."
     )
     if recent and not doubt:
         return Finding(Level.ERROR, VERSION_INPUT, f"{fact} Move those clients to the API that replaces it.")

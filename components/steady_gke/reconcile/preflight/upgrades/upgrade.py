@@ -38,16 +38,8 @@ class Upgrade:
 
 def reaches(before: object, after: object, release: object) -> bool:
     """Whether an upgrade from `before` to `after` reaches or passes the minor version of `release`."""
-    start, end, point = (_minor(each) for each in (before, after, release))
+    start, end, point = ((versions.parse(str(each)) or ())[:2] for each in (before, after, release))
     return bool(start) and start < point <= end
-
-
-def minor_text(version: object) -> str:
-    return ".".join(map(str, _minor(version)))
-
-
-def _minor(version: object) -> versions.Version:
-    return (versions.parse(str(version)) or ())[:2]
 
 
 def some(names: Sequence[str]) -> str:
