@@ -26,7 +26,7 @@ def entries(pool: PoolPlan, upgrade_to: str | None) -> list[Json]:
     settings = {key: body[key] for key in _HOW_TO_UPGRADE if key in body and not has_unknown(body[key])}
     settings = ignoring(settings, (path for path in ignored_paths(body) if path.startswith(_HOW_TO_UPGRADE)))
     entry = {"name": pool.name, "cloud_name": pool.cloud_name, "up_to": up_to, "timeout": pool.timeouts["update"]}
-    return [] if up_to in (None, UNKNOWN) else [entry | {"settings": settings}]
+    return [] if up_to in (None, UNKNOWN) else [entry | {"settings": settings, "follows": bool(upgrade_to)}]
 
 
 def of_cluster(args: Arguments[Planned], lone_pools: Sequence[Json]) -> pulumi.Output[str]:

@@ -440,6 +440,69 @@ class TestAPoolInError:
         assert user.upgrades()[:2] == [("work", 33), ("shop", 34)]
 
 
+class TestNodesThatAnUpgradeLeftNotReady:
+    def _set_sick_until(self, user, until):
+        (cluster,) = user.cloud._model.state.clusters.values()
+        for node in cluster.pools["work"].nodes:
+            node.sick_until = until
+
+    def _up(self, user, version, *pools, **more):
+        user.reports("up", **at(version, *pools, timeouts={"update": "15m"}, **more))
+        return minor(user.sim.cluster("shop")["currentMasterVersion"])
+
+    @pytest.fixture(autouse=True)
+    def _failed_between_hops(self, user):
+        def break_nodes(url, body):
+            if url.endswith("/work") and "nodeVersion" in body:
+                user.wait(600)
+                user.cloud.advance()
+                self._set_sick_until(user, float("inf"))
+
+        self._up(user, "1.31")
+        user.after_write = break_nodes
+        assert self._up(user, "1.34", ok=False) == 33
+        assert "0 of 3 nodes Ready" in user.text
+        user.after_write = lambda url, body: None
+
+    @pytest.mark.parametrize("more", [{}, {"preflight": False}, {"accept_upgrade_risks": "1.33"}])
+    def test_hold_the_next_hop_in_a_rerun_until_they_are_ready(self, user, more):
+        assert self._up(user, "1.34", ok=False, **more) == 33
+        assert not user.sim.writes(attempts=True)
+        assert "0 of 3 nodes Ready" in user.text
+        assert 'accept_upgrade_risks: "1.34"' in user.text
+        self._set_sick_until(user, user.cloud._model.now + 600)
+        assert self._up(user, "1.34", **more) == 34
+        assert user.versions()["work"] == {V34}
+
+    @pytest.mark.parametrize("more", [{"accept_upgrade_risks": "1.34"}, {"readiness": "none"}, {"readiness": "google"}])
+    def test_can_be_repaired_by_the_next_upgrade(self, user, more):
+        user.after_write = lambda url, body: "nodeVersion" in body and self._set_sick_until(user, 0)
+        assert self._up(user, "1.34", **more) == 34
+        assert user.versions()["work"] == {V34}
+
+    def test_can_be_replaced_by_the_run_that_the_error_suggests(self, user):
+        rotated = WORK | {"spot": True}
+        assert self._up(user, "1.34", rotated, ok=False) == 33
+        assert 'kubernetes_version: "1.33"' in user.text
+        self._up(user, "1.33", rotated)
+        assert self._up(user, "1.34", rotated) == 34
+
+    def test_hold_nothing_if_their_pool_is_removed(self, user):
+        assert self._up(user, "1.34", {"name": "other"}) == 34
+
+    def test_hold_nothing_without_upgrade_nodes(self, user):
+        pool = WORK | {"auto_upgrade": False, "version": "1.33"}
+        user.after_write = lambda url, body: "desiredMasterVersion" in str(body) and self._set_sick_until(user, 0)
+        assert self._up(user, "1.34", pool, upgrade_nodes=False) == 34
+
+    def test_hold_no_patch_upgrade(self, user):
+        patch = "1.33.9-gke.1000"
+        user.cloud.control("change-world", versions=[V34, patch, V33, V32], default_version=V34)
+        user.after_write = lambda url, body: "desiredMasterVersion" in str(body) and self._set_sick_until(user, 0)
+        self._up(user, patch)
+        assert user.versions()["work"] == {patch}
+
+
 class TestAnyUpgrade:
     """Each seed draws the versions, the pools and what goes wrong, and reruns until the upgrade is done."""
 

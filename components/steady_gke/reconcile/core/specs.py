@@ -40,6 +40,8 @@ class UpgradablePool:
     """Its own `timeouts.update`."""
     settings: Json = field(default_factory=dict)
     """The part of its wanted object that says how its nodes are upgraded."""
+    follows: bool = False
+    """Whether it follows by `upgrade_nodes`, and does not only have a minimum version."""
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from steady_gke.reconcile.core.operations import Operations, create_operation, e
 from steady_gke.reconcile.core.probe import Probe
 from steady_gke.reconcile.core.recognition import explain
 from steady_gke.reconcile.core.run_state import RunState
-from steady_gke.reconcile.core.specs import ClusterSpec
+from steady_gke.reconcile.core.specs import ClusterSpec, UpgradablePool
 from steady_gke.reconcile.core.wait import AGAIN, DONE, SETTLE_SECONDS, Run, Verdict, waiting
 from steady_gke.reconcile.gke import create_requests, hops, node_upgrade, plan, pool_step, recreate_policy
 from steady_gke.reconcile.gke.bootstrap import bootstrap_pool
@@ -23,7 +23,7 @@ from steady_gke.reconcile.gke.ready import serves_while_reconciling
 from steady_gke.reconcile.gke.successors import is_empty
 from steady_gke.reconcile.preflight.plan import check_cluster
 from steady_gke.reconcile.preflight.run import enforce, refuse_removed_apis
-from steady_gke.rules import CLUSTER, POOL, Call, Plan
+from steady_gke.rules import CLUSTER, POOL, Call, Change, Plan
 from steady_gke.rules.retired import is_retired
 
 # A missing security group looks like a transient 500. One that lasts this long is blamed on the group.
@@ -57,6 +57,7 @@ class _ClusterReconciler:
         self._outdated = Debounce()
         self._last_hop: Json | None = None
         self._upgraded: set[tuple[str, str]] = set()
+        self._awaited_hops: set[str] = set()
         self._first_500: float | None = None
         self.live: Json = {}
 
@@ -219,7 +220,21 @@ class _ClusterReconciler:
             self._run.restart_clock()
         self._last_hop = call.body
         refuse_removed_apis(self._run, self._spec.ref, self._spec.policy, self.live, self._spec.body[hops.FLOOR])
-        return self._upgrade_pool(steps[0]) if steps else None
+        return (self._upgrade_pool(steps[0]) or self._await_pools(steps[0].change)) if steps else None
+
+    def _await_pools(self, hop: Change) -> Verdict | None:
+        """Once for each hop, or one that GKE keeps refusing would restart the clock for ever."""
+        if hop.after in self._awaited_hops:
+            return None
+        pools = hops.awaited_before(hop, self._spec, self.live, partial(self._operations.history, fresh=True))
+        for pool, owner in pools:
+            pool_step.await_pool(self._run_of(owner), self._spec, self._cluster_state, pool, hop)
+            self._run.restart_clock()
+        self._awaited_hops.add(hop.after)
+        return AGAIN if pools else None
+
+    def _run_of(self, pool: UpgradablePool) -> Run:
+        return self._run.part(f"Pool {pool.name} of cluster {self._spec.ref.name}", pool.timeout)
 
     def _upgrade_pool(self, step: hops.Step) -> Verdict | None:
         if step.pool is None:
@@ -227,7 +242,7 @@ class _ClusterReconciler:
         name, version = step.pool["name"], step.change.after
         if (name, version) in self._upgraded:
             return waiting(f"waiting for GKE to report {name} at {version}", patience=SETTLE_SECONDS)
-        run = self._run.part(f"Pool {step.owner.name} of cluster {self._spec.ref.name}", step.owner.timeout)
+        run = self._run_of(step.owner)
         pool_step.upgrade_pool(
             run, self._spec, self._cluster_state, step.pool, step.owner.settings | {"version": version}
         )

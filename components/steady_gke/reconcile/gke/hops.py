@@ -20,7 +20,7 @@ from steady_gke.reconcile.gke.node_upgrade import History, NodesOf
 from steady_gke.rules import Change, Effect, Plan, Risk
 
 FLOOR = "initialClusterVersion"
-_BOOTSTRAP = UpgradablePool(BOOTSTRAP_POOL, BOOTSTRAP_POOL)
+_BOOTSTRAP = UpgradablePool(BOOTSTRAP_POOL, BOOTSTRAP_POOL, follows=True)
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,23 @@ def with_route(found: Plan, steps: Sequence[Step]) -> Plan:
         way = ", then to ".join(minors)
         return found.with_warning(f"The control plane goes to {way}. A minor upgrade cannot be undone.")
     return found
+
+
+def awaited_before(hop: Change, spec: ClusterSpec, live: Json, history: History) -> list[tuple[Json, UpgradablePool]]:
+    """The pools whose nodes must be Ready before this hop, each with its owner.
+
+    A pool whose create or last upgrade has failed is left out, because its own resource repairs it after the hops.
+    """
+    if not versions.is_later_minor(hop.after, hop.before):
+        return []
+    history = cache(history)
+    return [
+        (pool, owner)
+        for pool in live.get("nodePools", ())
+        if pool.get("name") and pool.get("status") != "STOPPING"
+        if not (spec.remove_bootstrap_pool and bootstrap_pool([pool]))
+        if (owner := _owner(spec, live, pool)) and owner.follows and node_upgrade.was_upgraded(pool, history)
+    ]
 
 
 def _require_offered(google: Google, spec: ClusterSpec, live: Json, floor: str) -> None:

@@ -90,6 +90,11 @@ def _failures(pool: Json, history: History) -> list[bool]:
     return [bool(errors_of(each)) for each in own[created:] if each.get("operationType") == "UPGRADE_NODES"]
 
 
+def was_upgraded(pool: Json, history: History) -> bool:
+    """Whether GKE lists an upgrade of the pool, and the last one has not failed."""
+    return _failures(pool, history)[-1:] == [False]
+
+
 def old_nodes(pool: Json, nodes: Sequence[Json], history: History) -> list[Json]:
     """The nodes that are behind their pool's `version`.
 
