@@ -105,6 +105,10 @@ class _Game:
             elif "`pulumi up --refresh`" in advice:
                 self.referee.counts["advice: up --refresh"] += 1
                 self._require(Step("up --refresh", config))
+            elif "is in ERROR. That pool needs an upgrade before 1.34" in advice:
+                self.referee.counts["advice: a lower version first"] += 1
+                self._converge(replace(config, version="1.33"))
+                self._require(Step("up", config))
             elif "`recreate_failed: true`" in advice:
                 self.referee.counts["advice: recreate_failed"] += 1
                 config = replace(config, recreate_failed=True)
