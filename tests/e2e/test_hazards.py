@@ -103,6 +103,50 @@ def test_a_new_name_that_fails_keeps_the_old_cluster_through_target_and_revert(r
     assert_state_is_true(running)
 
 
+_OWN_ACCOUNT = """
+from pulumi_gcp import serviceaccount
+needed = serviceaccount.Account("needed", account_id="needed", project=BASE["project_id"])
+"""
+
+
+@pytest.mark.parametrize(
+    "successor",
+    [
+        pytest.param(f'Cluster("shop", BASE | {SHOP} | {{"name": "shop2"}})', id="its account"),
+        pytest.param(
+            _OWN_ACCOUNT + 'Cluster("store", BASE, pulumi.ResourceOptions(depends_on=[needed]))',
+            id="what it depends on",
+            marks=pytest.mark.slow,
+        ),
+        pytest.param(
+            _OWN_ACCOUNT + 'Cluster("store", BASE | {"description": needed.email})',
+            id="the source of an input",
+            marks=pytest.mark.slow,
+        ),
+    ],
+)
+def test_a_cluster_outlasts_a_successor_that_is_skipped_for_another_providers_failure(running, successor):
+    running.program(program(successor))
+    running.cloud.add_fault("fail:service=iam,method=POST,path=/serviceAccounts$,status=403,times=0")
+    result = running.up("--continue-on-error", ok=False)
+    assert all_writes(running) == ["POST projects/acme-demo/serviceAccounts"]
+    assert not [words for words in ("Bug in steady-gke", "Traceback", "panic") if words in result]
+    assert_state_is_true(running)
+
+
+def test_the_independent_work_goes_on_after_a_skip(running):
+    if old_cli():
+        pytest.skip("an old CLI stops at the first resource that lacks an input")
+    later = "pulumi.Output.from_input(needed.urn.future()).apply(lambda _: [])"
+    other = f'Cluster("other", BASE, pulumi.ResourceOptions(depends_on={later}))'
+    skipped = 'Cluster("store", BASE, pulumi.ResourceOptions(depends_on=[needed]))'
+    running.program(program(f"{_OWN_ACCOUNT}{skipped}\n{other}"))
+    running.cloud.add_fault("fail:service=iam,method=POST,path=/serviceAccounts$,status=403,times=1")
+    assert "store failed or was skipped" in running.up("--continue-on-error", ok=False)
+    assert_untouched(running)
+    assert "other/other" in listed(running, "Ready")
+
+
 class TestRename:
     def test_without_an_alias_it_is_refused_even_when_told_to_continue(self, running):
         running.configure({"store": SHOP | {"name": "shop"}})

@@ -127,6 +127,13 @@ def test_a_list_whose_entries_are_commented_out_deletes_nothing(running):
     assert all_writes(running) == []
 
 
+def test_a_cluster_outlasts_a_successor_that_is_skipped_for_another_providers_failure(running):
+    declare(running, {"store": cluster()})
+    running.cloud.add_fault("fail:service=iam,method=POST,path=/serviceAccounts$,status=403,times=0")
+    running.up("--continue-on-error", ok=False)
+    assert all_writes(running) == ["POST projects/acme-demo/serviceAccounts"]
+
+
 def test_a_failure_spares_the_other_cluster_and_a_kill_is_recovered(project):
     declare(project, {name: cluster(node_pools=[{"name": f"{name}-pool"}]) for name in ("shop", "data")})
     project.cloud.add_fault("stockout:on=pool,pool=data-pool,times=1,delete=works")

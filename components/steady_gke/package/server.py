@@ -25,6 +25,7 @@ from steady_gke.package.components import COMPONENTS, outputs_of
 from steady_gke.package.ordering import Arrivals, PoolsByName
 from steady_gke.package.schema import package_schema, version
 from steady_gke.package.yaml_program import YamlProgram
+from steady_gke.resources import skipped
 from steady_gke.resources.deferred import explained
 from steady_gke.resources.program import program
 
@@ -74,6 +75,7 @@ class _Servicer(ProviderServicer):
         # First, so that a failure is the one that a Python program would report.
         await wait_for_rpcs(await_all_outstanding_tasks=False)
         response = await self._construct_response(ConstructResult(component.urn, outputs_of(component)))
+        skipped.refuse(program().skipped)
         self._constructed[response.urn] = component
         return response
 

@@ -189,7 +189,7 @@ class Provider(dynamic.ResourceProvider, Generic[P]):
         remember_config({key: value for key in _SECRET_CONFIG if (value := req.config.get(key))})
 
     def check(self, _olds: Json, news: Json) -> dynamic.CheckResult:
-        with _explained(_olds, news):
+        with _explained(_olds, news), self._needing_inputs(news):
             this_run = decode(news.pop(THIS_RUN, {}))
             if "unit" in this_run:
                 process().deferred_failures.register(news["row"], this_run["unit"])
@@ -203,7 +203,7 @@ class Provider(dynamic.ResourceProvider, Generic[P]):
             return dynamic.CheckResult(news, [])
 
     def diff(self, _id: str, _olds: Json, _news: Json) -> dynamic.DiffResult:
-        with _explained(_olds, _news):
+        with _explained(_olds, _news), self._needing_inputs(_news):
             olds, news = decode(_olds), decode(_news)
             replaces = self.on_diff(olds, process().explicit_providers.for_reading(olds, news))
             changes = bool(replaces) or self.has_changed(olds, news) or needs_sealing(olds, news, self._input_keys)
@@ -252,6 +252,17 @@ class Provider(dynamic.ResourceProvider, Generic[P]):
     @property
     def _input_keys(self) -> tuple[str, ...]:
         return (*self._COMMON, *self.inputs)
+
+    @contextmanager
+    def _needing_inputs(self, news: Json) -> Iterator[None]:
+        """Explains a missing input. An old CLI leaves out each one that comes from a step which has not run."""
+        try:
+            yield
+        except KeyError as error:
+            if error.args[0] in news or error.args[0] not in self._input_keys:
+                raise
+            summary = "The run stops here, because a step that this resource needs has failed or was left out."
+            raise Failure(Diagnosis(Kind.ENGINE, summary, next_step="Fix that, and run `pulumi up` again.")) from None
 
     def _refuse_after_failure(self, props: P) -> None:
         """Stops the deletes that `--continue-on-error` goes on with. What failed may have been the successor."""

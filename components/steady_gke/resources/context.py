@@ -10,6 +10,7 @@ from pulumi import dynamic
 
 from steady_gke.data import Json
 from steady_gke.providers.reference import ProviderReference
+from steady_gke.resources import skipped
 from steady_gke.resources.deferred import once_created
 from steady_gke.resources.gcp_provider import Caller
 from steady_gke.resources.program import program
@@ -120,5 +121,6 @@ class Child(Generic[Inputs], dynamic.Resource):
             opts = pulumi.ResourceOptions.merge(opts, pulumi.ResourceOptions(depends_on=[provider]))
         opts.delete_before_replace = self.always_deletes_first
         super().__init__(ProviderReference(self.provider_class), name, with_secrets(props), opts)
+        skipped.watch(self)
         for key in type(self).__annotations__:
             setattr(self, key, once_created(self, getattr(self, key)))

@@ -61,6 +61,8 @@ class Program:
     """By email, the name of a cluster whose nodes run as that service account."""
     callers: dict[pulumi.ProviderResource, "Caller"] = field(default_factory=dict)
     provider_configs: ProviderConfigs = field(default_factory=ProviderConfigs)
+    skipped: list[str] = field(default_factory=list)
+    """The URNs of our resources that `--continue-on-error` has gone past."""
 
 
 # By root resource, because the Automation API runs many programs in one process.
