@@ -27,7 +27,7 @@ lint: .venv/.has-lint
 	$(BIN)/lint-imports
 	$(BIN)/python tools/input_reference.py --check
 
-# `make demo FAULT=stockout` shows a failure, then the rerun that mends it.
+# `make demo FAULT=quota` shows a failure, then the rerun that mends it.
 demo: setup
 	@PATH="$$PWD/$(BIN):$$PATH" sh tools/demo.sh "$$FAULT"
 
