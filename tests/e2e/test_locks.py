@@ -78,7 +78,8 @@ def test_a_run_that_starts_after_the_release_keeps_its_lock_and_its_state(projec
     stack = stack_of(project)
     project.up()
     document = project.pulumi("stack", "export").json()
-    step = {"type": "updating", "resource": document["deployment"]["resources"][0]}
+    (root,) = (each for each in document["deployment"]["resources"] if each["type"] == "pulumi:pulumi:Stack")
+    step = {"type": "updating", "resource": root}
     document["deployment"]["pending_operations"] = [step]
     ((key, content),) = project.stored("stacks").items()
     stored = json.loads(content)

@@ -21,7 +21,7 @@ def split_off(project, stack, cluster, config=None):
         if is_other or each.get("parent") in others:
             others.add(each["urn"])
     kept = [each for each in checkpoint["latest"]["resources"] if each["urn"] not in others]
-    outputs = kept[0]["outputs"]
+    (outputs,) = (each["outputs"] for each in kept if each["type"] == "pulumi:pulumi:Stack")
     outputs["clusters"] = {cluster: outputs["clusters"][cluster]}
     checkpoint["latest"]["resources"], checkpoint["stack"] = kept, f"organization/steady-gke/{stack}"
     state_file(project, stack).write_text(json.dumps(document))
