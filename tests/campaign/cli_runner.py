@@ -42,7 +42,11 @@ class CliRunner:
     def run(self, step):
         project = self._project
         timeouts = _TROUBLED if step.faults or step.events else _UNTROUBLED
-        project.configure(clusters={"shop": step.config.inputs() | {"timeouts": timeouts}}, defaults=None)
+        inputs = step.config.inputs() | {"timeouts": timeouts}
+        if "asm" in inputs:
+            # The mesh does not take the cluster's.
+            inputs["asm"] = inputs["asm"] | {"timeouts": timeouts}
+        project.configure(clusters={"shop": inputs}, defaults=None)
         if step.stack != OURS:
             shutil.copy(project.path / f"Pulumi.{OURS}.yaml", project.path / f"Pulumi.{step.stack}.yaml")
         if step.stack not in self._stacks:
